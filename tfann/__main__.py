@@ -1,0 +1,3 @@
+from tfann.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Settings: their rules, their declarations, and reading them from YAML."""

@@ -1,0 +1,82 @@
+"""Keys that are each valid but do not go together."""
+
+from tfann import limits
+from tfann.config.keys import KEYS, Config
+from tfann.errors import counted, note
+
+_NAMED_ONLY = [
+    *("activation", "initializer", "train_biases", "dropout", "reduction", "regularization"),
+    *("learning_rate", "batch_size", "total_step", "target_loss", "min_update", "scaling"),
+]
+_ADAM_ONLY = ["schedule", "weight_decay"]
+
+
+def lm_obstacle(config: Config) -> str | None:
+    """The key, if any, that Levenberg-Marquardt cannot honour."""
+    blocked = {
+        "loss": config.loss != "squared",
+        "task": config.classifies,
+        "dropout": config.dropout > 0,
+        "device": config.device == "gpu",
+    }
+    return next((name for name, is_blocked in blocked.items() if is_blocked), None)
+
+
+def check_training(config: Config) -> None:
+    depth = len(config.widths)
+    if depth > limits.LAYERS:
+        raise config.error(
+            "every_hidden_floor_num", f"names {depth} layers; the limit is {limits.LAYERS}."
+        )
+    if config.hidden_floors_num not in (None, depth):
+        raise config.error(
+            "hidden_floors_num",
+            f"is {config.hidden_floors_num}, but the widths {list(config.widths)} make "
+            f"{counted(depth, 'layer')}. Give every_hidden_floor_num one width for each layer.",
+        )
+    if len(config.activation) not in (1, depth):
+        raise config.error(
+            "activation",
+            f"has {len(config.activation)} entries for {counted(depth, 'hidden layer')}. "
+            "Give one for all layers, or one for each.",
+        )
+    if config.regularization == "bayesian" and config.solver != "lm":
+        raise config.error(
+            "regularization", f"bayesian needs optimizer lm, not {config.solver}. Change one."
+        )
+    if config.solver == "lm" and (name := lm_obstacle(config)):
+        raise config.error(
+            name,
+            f"{getattr(config, name)} cannot be honoured by Levenberg-Marquardt, which fits "
+            "squared errors on the CPU. Remove it, or use `optimizer: adam`.",
+        )
+    if config.output_activation != "linear" and (config.chooses_networks or config.classifies):
+        raise config.error(
+            "output_activation",
+            "needs a regression with named layers. Set every_hidden_floor_num, or remove it.",
+        )
+    if config.classifies and len(config.target) > 1:
+        raise config.error("target", "names several columns; a classifier takes one.")
+    if config.group and config.time:
+        raise config.error("time", "and group cannot both shape the folds. Keep one of them.")
+    _note_unused(config)
+
+
+def _note_unused(config: Config) -> None:
+    unused = {
+        "sgd": _ADAM_ONLY,
+        "adam": ["momentum"],
+        "lm": ["learning_rate", "momentum", "batch_size", *_ADAM_ONLY],
+        "auto": ["momentum", *(_NAMED_ONLY + _ADAM_ONLY if config.chooses_networks else [])],
+    }[config.solver]
+    named_too = " with no layers named" if config.chooses_networks else ""
+    reasons = dict.fromkeys(unused, f"optimizer is {config.solver}{named_too}")
+    if config.regularization not in ("L1", "L2") or config.chooses_networks:
+        reasons["regularization_rate"] = "there is no L1 or L2 regularization"
+    if config.initial_weights:
+        reasons["initializer"] = "initial_weights is given"
+    if config.classifies:
+        reasons |= dict.fromkeys(("loss", "precision"), "task is classification")
+    for name, reason in reasons.items():
+        if getattr(config, name) != KEYS[name].default:
+            note(f"{name} is not used, because {reason}.")

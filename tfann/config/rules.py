@@ -1,0 +1,112 @@
+"""What a setting may be. A rule both converts a value and words what it expects."""
+
+import codecs
+import math
+import os
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Rule:
+    expects: str
+    convert: Callable[[Any], Any]  # raises ValueError, TypeError or LookupError
+
+
+def keyword(value: Any) -> str:
+    text = unicodedata.normalize("NFKC", str(value)).strip().lower()
+    return text.replace("-", "_").replace(" ", "_")
+
+
+def _require(condition: bool, value: Any) -> Any:
+    if not condition:
+        raise ValueError(value)
+    return value
+
+
+def _finite(value: Any) -> float:
+    number = float(_require(not isinstance(value, bool), value))
+    return _require(math.isfinite(number), number)
+
+
+def _text(value: Any) -> str:
+    return str(_require(not isinstance(value, dict | list | tuple), value))
+
+
+def _items(value: Any) -> list[Any]:
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | dict)
+    return list(value) if is_list else [value]
+
+
+def number(expects: str, test: Callable[[float], bool]) -> Rule:
+    return Rule(expects, lambda value: _require(test(_finite(value)), _finite(value)))
+
+
+def whole(least: int, most: int = 2**62) -> Rule:
+    def convert(value: Any) -> int:
+        found = _finite(value)
+        return _require(found.is_integer() and least <= found <= most, int(found))
+
+    bound = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
+    return Rule(f"a whole number {bound}", convert)
+
+
+def choice(*names: str, **synonyms: str) -> Rule:
+    spellings = {keyword(name): name for name in names} | synonyms
+    return Rule(f"one of {', '.join(names)}", lambda value: spellings[keyword(value)])
+
+
+def many(rule: Rule) -> Rule:
+    return Rule(
+        f"{rule.expects}, or a list of them",
+        lambda value: tuple(rule.convert(item) for item in _items(value)),
+    )
+
+
+def _encoding(value: Any) -> str:
+    "".encode(_text(value))  # refuses codecs that are not for text, such as zlib
+    return codecs.lookup(value).name
+
+
+def _separator(value: Any) -> str:
+    names = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ","}
+    text = (names | {"semicolon": ";"}).get(keyword(value), _text(value))
+    return _require(len(text) == 1 and text.isascii() and text not in '"\r\n\0', text)
+
+
+def _path(value: Any) -> Path:
+    text = _text(value)
+    return Path(os.path.expanduser(_require(bool(text.strip()) and "\0" not in text, text)))
+
+
+def _header(value: Any) -> int | bool:
+    return False if keyword(value) in ("false", "no", "off") else whole(1).convert(value)
+
+
+def _layer_weights(layer: Any) -> dict[str, list[Any]]:
+    _require(isinstance(layer, dict) and set(layer) == {"kernel", "bias"}, layer)
+    kernel = [[_finite(weight) for weight in _items(row)] for row in _items(layer["kernel"])]
+    _require(len({len(row) for row in kernel}) == 1, kernel)
+    return {"kernel": kernel, "bias": [_finite(weight) for weight in _items(layer["bias"])]}
+
+
+_TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
+
+NUMBER = number("a number", lambda _: True)
+POSITIVE = number("a number above 0", lambda x: x > 0)
+NOT_NEGATIVE = number("a number of at least 0", lambda x: x >= 0)
+SHARE = number("a number from 0 up to, but not including, 1", lambda x: 0 <= x < 1)
+BOOLEAN = Rule("true or false", lambda value: _TRUTH[keyword(value)])
+TEXT = Rule("a text", _text)
+COLUMN = Rule("a column name", _text)
+PATH = Rule("a path", _path)
+ENCODING = Rule("an encoding's name, such as utf-8, cp1252 or gbk", _encoding)
+SEPARATOR = Rule("one character, tab or whitespace", _separator)
+HEADER = Rule("a line number, or false", _header)
+WEIGHTS = Rule(
+    "a list with one {kernel: inputs x units, bias: units} for each layer",
+    many(Rule("", _layer_weights)).convert,
+)

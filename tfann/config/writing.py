@@ -1,0 +1,67 @@
+"""A Config as plain values, as YAML, and the reference of all keys."""
+
+import os
+import textwrap
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from tfann.config.keys import KEYS, SECTIONS, Config
+
+
+def _plain(value: Any, folder: Path | None) -> Any:
+    if isinstance(value, Path):
+        same_drive = folder is not None and value.resolve().drive == folder.resolve().drive
+        path = value.resolve()
+        return Path(os.path.relpath(path, Path(folder or "").resolve()) if same_drive else path).as_posix()
+    return list(value) if isinstance(value, tuple) else value
+
+
+def settings_in_effect(config: Config, folder: Path | None = None) -> dict[str, Any]:
+    """The given keys and the defaults that shape the fit; paths are relative to `folder`."""
+    values = {name: getattr(config, name) for name in config.places}
+    shaping = ["scaling", "precision", "seed"]
+    if not config.chooses_networks:
+        values |= {"hidden_floors_num": len(config.widths), "every_hidden_floor_num": config.widths}
+        shaping += ["activation", "regularization"]
+    values |= {name: getattr(config, name) for name in shaping} | {"optimizer": config.solver}
+    return {name: _plain(values[name], folder) for name in KEYS if name in values}
+
+
+def as_yaml(settings: dict[str, Any]) -> str:
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        def represent_sequence(self, tag: str, sequence: Any, flow_style: Any = None) -> Any:
+            return super().represent_sequence(tag, sequence, flow_style=True)
+
+    return yaml.dump(settings, Dumper=Dumper, allow_unicode=True, sort_keys=False, width=100)
+
+
+def _default_text(name: str) -> str:
+    default = KEYS[name].default
+    if isinstance(default, tuple):
+        return ", ".join(map(str, default))
+    return "" if default is None else str(default).replace("True", "true").replace(os.sep, "/")
+
+
+def key_help() -> str:
+    lines = ["config keys (in a --config file, or as --set key=value):"]
+    for name, key in KEYS.items():
+        default = f" Default: {_default_text(name)}." if _default_text(name) else ""
+        text = f"{key.metadata['doc']} Takes {key.metadata['rule'].expects}.{default}"
+        indents: dict[str, Any] = {"initial_indent": f"  {name:26}", "subsequent_indent": " " * 28}
+        lines += textwrap.wrap(text, 100, **indents)
+    return "\n".join(lines)
+
+
+def reference_tables() -> str:
+    lines = []
+    for section in SECTIONS:
+        lines += [f"## {section.__name__}", "", "| key | default | takes | meaning |"]
+        lines.append("|---|---|---|---|")
+        for key in fields(section):
+            cells = [_default_text(key.name), key.metadata["rule"].expects, key.metadata["doc"]]
+            lines.append(f"| `{key.name}` | {' | '.join(cells)} |".replace("*", "\\*"))
+        lines.append("")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Keras and TensorFlow: starting them, devices, and Keras models."""

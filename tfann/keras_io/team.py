@@ -1,0 +1,98 @@
+"""Several devices or machines that share each step, through tf.distribute."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tfann.cluster import Cluster, find_cluster
+from tfann.config.keys import Config
+from tfann.errors import TfannError
+from tfann.keras_io.devices import Device
+from tfann.keras_io.startup import ON_JAX, quiet
+
+if not ON_JAX:
+    import tensorflow as tf
+
+
+class Team:
+    def __init__(self, strategy: Any, cluster: Cluster | None) -> None:
+        self.strategy, self.cluster = strategy, cluster
+        self.size: int = strategy.num_replicas_in_sync
+        self._first = tf.function(lambda values: self._summed(_if_first, values), autograph=False)
+
+    def _summed(self, part: Callable[..., Any], *arguments: Any) -> Any:
+        def replica() -> Any:
+            context = tf.distribute.get_replica_context()
+            return context.all_reduce("SUM", part(context.replica_id_in_sync_group, *arguments))
+
+        return self.strategy.experimental_local_results(self.strategy.run(replica))[0]
+
+    def shared(self, gradient: Callable[..., Any]) -> Callable[..., Any]:
+        """The same gradient, with each replica taking every n-th row of the batch."""
+
+        def part(replica: Any, weights: Any, batch: list[Any]) -> Any:
+            return gradient(weights, [rows[..., replica :: self.size] for rows in batch])
+
+        return lambda weights, batch: self._summed(part, weights, batch)
+
+    def agree(self, values: np.ndarray) -> np.ndarray:
+        """The chief's values, so that all workers decide alike."""
+        return self._first(tf.constant(values, tf.float64)).numpy() if self.cluster else values
+
+    @contextmanager
+    def failures(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            if not self.cluster:
+                raise
+            raise TfannError(
+                f"Contact with another worker was lost ({type(error).__name__}). Start all "
+                "workers again, with --resume to go on from the last checkpoint."
+            ) from None
+
+
+def _if_first(replica: Any, values: Any) -> Any:
+    return tf.where(tf.equal(replica, 0), values, tf.zeros_like(values))
+
+
+@cache
+def _join(cluster: Cluster, seconds: float) -> Team:
+    outcome: list[Any] = []
+
+    def connect() -> None:
+        options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=seconds)
+        try:
+            outcome.append(tf.distribute.MultiWorkerMirroredStrategy(communication_options=options))
+        except Exception as error:
+            outcome.append(error)
+
+    # TensorFlow would wait for ever for a worker that never starts.
+    thread = threading.Thread(target=connect, daemon=True)
+    with quiet():
+        thread.start()
+        thread.join(seconds)
+    if not outcome or isinstance(outcome[0], Exception):
+        reason = str(outcome[0]).partition("\n")[0] if outcome else f"{seconds:g} s passed"
+        raise TfannError(
+            f"Not every worker in TF_CONFIG joined ({reason}). Start the same command on each "
+            "of them, check their addresses, or raise `worker_timeout`."
+        )
+    return Team(outcome[0], cluster)
+
+
+def join_cluster(config: Config) -> Team | None:
+    """Must come before any other use of TensorFlow in the process."""
+    cluster = find_cluster()
+    if cluster and ON_JAX:
+        raise TfannError("TF_CONFIG needs the TensorFlow backend. Unset it, or KERAS_BACKEND.")
+    return _join(cluster, config.worker_timeout) if cluster else None
+
+
+def local_team(device: Device) -> Team | None:
+    names = [] if ON_JAX else [d.name for d in tf.config.list_logical_devices(device.name)]
+    return Team(tf.distribute.MirroredStrategy(names), None) if len(names) > 1 else None

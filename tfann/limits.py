@@ -1,0 +1,12 @@
+"""Sizes past which input is refused at once. docs/tables.md lists them."""
+
+COLUMNS = 20_000
+CELL_CHARACTERS = 100_000
+LINE_CHARACTERS = 4_000_000
+CONFIG_BYTES = 1_000_000
+CONFIG_DEPTH = 8
+CONFIG_VALUES = 200_000
+LAYERS = 100
+WEIGHTS = 50_000_000
+LM_WEIGHTS = 3_000
+CLASSES = 1_000

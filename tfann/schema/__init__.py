@@ -1,0 +1,1 @@
+"""From a table's cells to the numbers that a network sees."""

@@ -1,0 +1,76 @@
+"""One column's cells as values. Training, validation and prediction all read through here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfann.config.keys import Files
+from tfann.errors import counted, shown
+from tfann.schema.encoding import Column
+from tfann.schema.levels import level_codes
+from tfann.tables.dates import is_temporal, parse_dates
+from tfann.tables.numbers import NO_ROWS, Parsed, parse_numbers
+from tfann.tables.table import Table
+
+_EXPECTED = {"number": "a number", "date": "a date such as 2024-01-31", "time": "a time of day"}
+
+
+@dataclass(frozen=True)
+class Cells:
+    values: np.ndarray
+    unreadable: np.ndarray
+    convention: str | None
+    problem: str | None  # why these values must not be used
+
+
+def _parse(table: Table, index: int, column: Column, options: Files) -> Parsed:
+    cells, source = table.columns[index], table.source
+    if column.kind == "category":
+        return Parsed(level_codes(cells, column.levels, options.missing), NO_ROWS)
+    if column.kind != "number":
+        return parse_dates(
+            cells, column.kind, options.date_order, column.convention, options.missing
+        )
+    if is_temporal(cells):
+        return Parsed(np.full(len(cells), np.nan), np.arange(len(cells)))
+    is_comma_file = source.separator == "," or source.kind != "text"
+    hint = source.decimal or ("." if is_comma_file else column.convention)
+    # A workbook's numeric cells have no decimal mark to state.
+    stated = None if source.kind == "workbook" else options.decimal
+    return parse_numbers(cells, stated, hint, options.missing)
+
+
+def _problem(table: Table, index: int, kind: str, parsed: Parsed) -> str | None:
+    if len(parsed.unreadable):
+        row, others = parsed.unreadable[0], len(parsed.unreadable) - 1
+        more = f" (and {counted(others, 'more cell')} like it)" if others else ""
+        return (
+            f"{table.place(row, index)}: found {shown(table.cell(row, index))}, expected "
+            f"{_EXPECTED[kind]}{more}. Correct the cell, list its text under `missing`, or train "
+            "with the column under `categorical` or `ignore`."
+        )
+    if parsed.ambiguous is None:
+        return None
+    cell = f"{table.place(parsed.ambiguous, index)}: {shown(table.cell(parsed.ambiguous, index))}"
+    if kind == "number":
+        return (
+            f"{cell} may have a decimal comma or a thousands separator. "
+            'Set `decimal: ","` or `decimal: "."`.'
+        )
+    return (
+        f"{cell} may have the day or the month first. "
+        "Set `date_order: day_first` or `date_order: month_first`."
+    )
+
+
+def read_cells(table: Table, index: int, column: Column, options: Files) -> Cells:
+    """Infinities and no-reading markers are still in the values."""
+    parsed = _parse(table, index, column, options)
+    if column.kind == "number":
+        for marker in options.missing:
+            try:
+                parsed.values[parsed.values == float(marker.replace(",", "."))] = np.nan
+            except ValueError:
+                continue
+    problem = _problem(table, index, column.kind, parsed)
+    return Cells(parsed.values, parsed.unreadable, parsed.convention, problem)

@@ -1,0 +1,113 @@
+"""Training rows as matrices."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tfann.config.keys import Config
+from tfann.errors import TfannError, shown
+from tfann.schema.cells import read_cells
+from tfann.schema.encoding import Column, Schema
+from tfann.schema.levels import row_keys
+from tfann.schema.roles import Survey, weight_problem
+from tfann.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    values: np.ndarray  # (N, inputs)
+    truth: np.ndarray  # (N, targets), in the user's units
+    x: np.ndarray  # (N, F)
+    y: np.ndarray  # (N, O), NaN where not measured
+    weight: np.ndarray  # (N,)
+    keys: np.ndarray | None  # (N,): hashes of the groups, or times
+    lines: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def with_targets(self, schema: Schema) -> "Dataset":
+        return replace(self, y=schema.encode_targets(self.truth))
+
+
+def digest(*arrays: np.ndarray | None, start: str = "") -> str:
+    found = hashlib.sha256(start.encode())
+    for array in arrays:
+        if array is not None:
+            found.update(np.asfortranarray(array).T.data)
+    return found.hexdigest()
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
+
+
+def _helper_values(table: Table, found: Survey, key: str, config: Config) -> tuple[int, np.ndarray]:
+    profile = found.profiles[found.named[key][0]]
+    column = profile.column if profile.column.kind != "category" else Column("", "date")
+    cells = read_cells(table, profile.index, column, config)
+    if cells.problem:
+        raise TfannError(cells.problem)
+    return profile.index, cells.values
+
+
+def _fold_keys(table: Table, rows: np.ndarray, found: Survey, config: Config) -> np.ndarray | None:
+    if config.group:
+        index = found.named["group"][0]
+        texts, positions = row_keys(table.columns[index])
+        keys = np.array([_hash(text) for text in texts], np.uint64)[positions]
+        absent = keys == _hash("")
+    elif config.time:
+        index, keys = _helper_values(table, found, "time", config)
+        absent = ~np.isfinite(keys)
+    else:
+        return None
+    for row in rows[absent[rows]][:1]:
+        raise TfannError(
+            f"{table.place(row, index)}: found {shown(table.cell(row, index))}, but the folds "
+            "need this column in every row. Fill it in."
+        )
+    return keys[rows]
+
+
+def _weights(table: Table, rows: np.ndarray, found: Survey, config: Config) -> np.ndarray:
+    if not config.weight:
+        return np.ones(len(rows))
+    index, weights = _helper_values(table, found, "weight", config)
+    for row in rows[~(np.isfinite(weights[rows]) & (weights[rows] >= 0))][:1]:
+        raise TfannError(weight_problem(table, row, index))
+    mean = found.profiles[index].present.mean()
+    if not mean > 0:
+        raise config.error("weight", "is 0 in every row. Give some rows a weight.")
+    return weights[rows] / mean
+
+
+def make_dataset(
+    table: Table,
+    rows: np.ndarray,
+    values: np.ndarray,
+    truth: np.ndarray,
+    found: Survey,
+    schema: Schema,
+    config: Config,
+) -> Dataset:
+    """`values` and `truth` are those of the given `rows` of the table."""
+    dtype = np.float64 if len(found.kept) * len(schema.features) < 2e6 else np.float32
+    return Dataset(
+        values,
+        truth,
+        np.ascontiguousarray(schema.encode(values, dtype)),
+        schema.encode_targets(truth),
+        _weights(table, rows, found, config),
+        _fold_keys(table, rows, found, config),
+        table.lines[rows],
+    )
+
+
+def surveyed_dataset(found: Survey, schema: Schema, config: Config) -> Dataset:
+    values, truth = (
+        np.array([profile.values for profile in found.with_role(role)]).T
+        for role in ("input", "target")
+    )
+    return make_dataset(found.table, found.kept, values, truth, found, schema, config)

@@ -1,0 +1,108 @@
+"""Which rows are held out together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfann.config.keys import Config
+from tfann.errors import TfannError, counted, note
+from tfann.schema.dataset import Dataset
+
+DEFAULT_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Folds:
+    labels: np.ndarray  # (N,): the fold that holds each row out; -1 for none
+    count: int
+    method: str
+    cuts: np.ndarray | None = None  # the times at which forward folds begin
+
+    def trains(self, fold: int, labels: np.ndarray | None = None) -> np.ndarray:
+        labels = self.labels if labels is None else labels
+        return labels != fold if self.cuts is None else labels < fold
+
+    def held(self, fold: int) -> np.ndarray:
+        return np.flatnonzero(self.labels == fold)
+
+
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    for _ in range(2):
+        bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def _row_hashes(values: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(len(values), np.uint64)
+    for column in values.T:
+        hashes = _mixed(hashes ^ np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64))
+    return hashes
+
+
+def streamed_labels(data: Dataset, folds: Folds, seed: int) -> np.ndarray:
+    """Labels that depend on the row alone, so that they are the same in any block."""
+    if folds.cuts is not None and data.keys is not None:
+        return np.searchsorted(folds.cuts, data.keys, side="right") - 1
+    if data.keys is None and folds.method == "shuffled":
+        keys = _row_hashes(np.column_stack([data.values, data.truth]))
+    else:
+        keys = _row_hashes(data.values) if data.keys is None else data.keys
+    return (_mixed(keys + np.uint64(seed)) % np.uint64(folds.count)).astype(int)
+
+
+def _forward(times: np.ndarray, count: int, config: Config) -> Folds:
+    """The earlier half always trains; the later half is held out piece by piece."""
+    shares = 0.5 + 0.5 * np.arange(count) / count
+    cuts = np.unique(np.quantile(times, shares, method="higher"))
+    cuts = cuts[cuts > times.min()]
+    if not len(cuts):
+        raise config.error("time", "has too few different values to go forward in. Remove it.")
+    if len(cuts) < count:
+        note(f"{config.time!r} has few different values, so there are {len(cuts)} folds.")
+    labels = np.searchsorted(cuts, times, side="right") - 1
+    return Folds(labels, len(cuts), f"forward in {config.time}", cuts)
+
+
+def _units(data: Dataset, config: Config, count: int) -> tuple[np.ndarray, str]:
+    """A number for each set of rows that must stay together."""
+    keys = _row_hashes(data.values) if data.keys is None else data.keys
+    units = np.unique(keys, return_inverse=True)[1]
+    if config.group:
+        return units, f"by {config.group}"
+    distinct = units.max() + 1
+    if distinct == len(data):
+        return units, "shuffled"
+    if distinct >= max(10, count):
+        return units, "shuffled, identical inputs together"
+    note(
+        f"The inputs have only {counted(distinct, 'distinct row')}, too few to keep identical ones "
+        "in one fold: held-out scores describe repeats of these rows, not new ones."
+    )
+    return np.arange(len(data)), "shuffled"
+
+
+def make_folds(data: Dataset, config: Config, count: int | None, streams: bool) -> Folds:
+    """`count` is the user's number of folds, if there is one."""
+    wanted = count or DEFAULT_FOLDS
+    if config.time and data.keys is not None:
+        return _forward(data.keys, wanted, config)
+    units, method = _units(data, config, wanted)
+    sizes = np.bincount(units)
+    if len(sizes) < (count or 2):
+        raise TfannError(
+            f"Holding rows out needs at least {count or 2} {'groups' if config.group else 'rows'}, "
+            f"and there are {len(sizes)}. Add more, lower `folds`, or name the layers and "
+            "`optimizer: sgd`."
+        )
+    wanted = min(wanted, len(sizes))
+    if streams:
+        labels = streamed_labels(data, Folds(units, wanted, method), config.seed)
+        return Folds(labels, wanted, method)
+    # Dealt like cards, by class and then by size, so that the folds are alike.
+    classes = np.zeros(len(sizes))
+    if config.classifies:
+        classes[units] = data.truth[:, 0]
+    order = np.lexsort((np.random.default_rng(config.seed).random(len(sizes)), -sizes, classes))
+    dealt = np.empty(len(sizes), int)
+    dealt[order] = np.arange(len(sizes)) % wanted
+    return Folds(dealt[units], wanted, method)

@@ -1,0 +1,58 @@
+"""Which spellings are one category."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tfann.schema.encoding import UNSEEN
+from tfann.tables.numbers import distinct
+from tfann.tables.table import tidy
+
+_WHOLE = re.compile(r"(-?\d+)[.,]0+")
+
+
+def _keys(texts: Sequence[str], known: Sequence[str]) -> list[str]:
+    answers = any(text.strip().casefold() == "yes" for text in known)
+
+    def key(text: str) -> str:
+        text = tidy(text)
+        # Co and CO are different things. Beside a yes, No and NO are not.
+        if len(text) <= 2 and text.isalpha() and not (answers and text.casefold() == "no"):
+            return text
+        return whole[1] if (whole := _WHOLE.fullmatch(text)) else text.casefold()
+
+    return [key(text) for text in texts]
+
+
+def row_keys(column: pa.Array) -> tuple[list[str], np.ndarray]:
+    texts, positions = distinct(column)
+    return _keys(texts, texts), positions
+
+
+def _natural(level: str) -> tuple[bool, int, str]:
+    is_whole = re.fullmatch(r"-?\d{1,18}", level, re.ASCII) is not None
+    return not is_whole, int(level) if is_whole else 0, level.casefold() + level
+
+
+def find_levels(column: pa.Array, missing: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """The sorted levels, each in its commonest spelling, and the spellings that were merged."""
+    texts, positions = distinct(column)
+    counts = np.bincount(positions, minlength=len(texts))
+    absent = {"", *_keys(missing, texts)}
+    spellings: dict[str, Counter[str]] = {}
+    for text, key, count in zip(texts, _keys(texts, texts), counts, strict=True):
+        if key not in absent:
+            spellings.setdefault(key, Counter())[tidy(text)] += count
+    levels = sorted((found.most_common(1)[0][0] for found in spellings.values()), key=_natural)
+    merged = [" = ".join(map(repr, found)) for found in spellings.values() if len(found) > 1]
+    return tuple(levels), merged
+
+
+def level_codes(column: pa.Array, levels: Sequence[str], missing: Sequence[str]) -> np.ndarray:
+    texts, positions = distinct(column)
+    codes = dict.fromkeys(["", *_keys(missing, levels)], np.nan)
+    codes |= {key: float(code) for code, key in enumerate(_keys(levels, levels))}
+    return np.array([codes.get(key, UNSEEN) for key in _keys(texts, levels)])[positions]

@@ -1,0 +1,1 @@
+"""Fitting networks: one loop, three solvers, and the choice among them."""

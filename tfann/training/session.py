@@ -1,0 +1,126 @@
+"""What all runs of one training job share: the clock, progress, checkpoints and threads."""
+
+import json
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from tfann.archive import DAMAGE, json_array, read_archive, read_arrays, write_arrays
+from tfann.config.keys import KEYS, Config, Paths
+from tfann.errors import TfannError, listed, logger, note
+from tfann.files import replacing
+from tfann.folder import CHECKPOINT, MODEL
+
+if TYPE_CHECKING:
+    from tfann.keras_io.team import Team
+
+T = TypeVar("T")
+Arrays = dict[str, np.ndarray]
+Watcher = Callable[[str, int, int, float, float], None]  # run, step, steps, loss, accuracy
+_SECONDS_BETWEEN_SAVES = 2.0
+
+
+def side_by_side(task: Callable[[int], T], numbers: Iterable[int]) -> list[T]:
+    """A thread each: the heavy work releases the interpreter, and the system evens the load."""
+    numbers = list(numbers)
+    if len(numbers) == 1:
+        return [task(numbers[0])]
+    with ThreadPoolExecutor(min(len(numbers), 16)) as pool:
+        return list(pool.map(task, numbers))
+
+
+def announce(text: str) -> None:
+    logger.log(logging.INFO, "%s", text)
+
+
+class Journal:
+    """The state of each run at its latest check. A resumed job replays it."""
+
+    def __init__(self, config: Config, data_digest: str, folder: Path | None) -> None:
+        paths = {key.name for key in fields(Paths)} | {"worker_timeout"}
+        settings = {name: getattr(config, name) for name in KEYS if name not in paths}
+        settings |= {"optimizer": config.solver, "data": data_digest}
+        self.identity: dict[str, Any] = json.loads(json.dumps(settings))
+        self.folder = folder
+        self.runs: dict[str, Arrays] = {}
+        self.next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
+
+    def arrays(self) -> Arrays:
+        flat = {f"{run}|{name}": a for run, own in self.runs.items() for name, a in own.items()}
+        return flat | {"identity": json_array(self.identity)}
+
+    def record(self, run: str, arrays: Arrays) -> None:
+        self.runs[run] = arrays
+        if time.monotonic() >= self.next_save:
+            self.save()
+
+    def save(self) -> None:
+        if self.folder is None or not self.runs:
+            return
+        start = time.monotonic()
+        try:
+            with replacing(self.folder / CHECKPOINT) as draft:
+                write_arrays(draft, self.arrays())
+        except TfannError as error:
+            note(f"Training goes on without a checkpoint. {error}")
+        cost = time.monotonic() - start
+        self.next_save = start + max(_SECONDS_BETWEEN_SAVES, 50 * cost)
+
+    def restore(self, folder: Path) -> None:
+        path = folder / CHECKPOINT
+        try:
+            if path.exists():
+                arrays = read_arrays(path)
+            else:
+                arrays = dict(read_archive(folder / MODEL)[0].resume if (folder / MODEL).exists() else {})
+            earlier = json.loads(arrays.pop("identity").tobytes()) if arrays else None
+        except DAMAGE as error:
+            raise TfannError(f"Cannot resume from {folder} ({error}). Drop --resume.") from None
+        if earlier is None:
+            note(f"{folder} holds no checkpoint, so training starts from the beginning.")
+            return
+        self._check_same_job(earlier, folder)
+        for key, array in arrays.items():
+            run, _, name = key.partition("|")
+            self.runs.setdefault(run, {})[name] = array
+
+    def _check_same_job(self, earlier: dict[str, Any], folder: Path) -> None:
+        now = self.identity
+        changed = [name for name in now if now[name] != earlier.get(name, now[name])]
+        steps = earlier["total_step"], now["total_step"]
+        if now["optimizer"] == "sgd" and None not in steps and steps[1] > steps[0]:
+            changed.remove("total_step")
+        settings = [f"{n} was {earlier[n]} and is now {now[n]}" for n in changed if n != "data"]
+        if changed:
+            raise TfannError(
+                f"Cannot resume the run in {folder}: "
+                f"{listed(settings) or 'the training data is not the same'}. "
+                "Put that back, or drop --resume to start afresh."
+            )
+
+
+@dataclass
+class Session:
+    journal: Journal
+    time_limit: float | None = None
+    watcher: Watcher | None = None
+    cluster: "Team | None" = None
+    started: float = field(default_factory=time.monotonic)
+    devices: set[str] = field(default_factory=set)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def deadline(self, share: float = 1.0) -> float:
+        """When `share` of the remaining time will have passed, in seconds since the start."""
+        if self.time_limit is None:
+            return math.inf
+        return self.seconds + share * (self.time_limit - self.seconds)
