@@ -15,14 +15,20 @@ def _erf(z: np.ndarray) -> np.ndarray:
     return erf(z)
 
 
-_NUMPY = SimpleNamespace(
-    tanh=np.tanh, exp=np.exp, log=np.log, abs=np.abs, maximum=np.maximum, minimum=np.minimum, erf=_erf
+NUMPY = SimpleNamespace(
+    tanh=np.tanh,
+    exp=np.exp,
+    log=np.log,
+    abs=np.abs,
+    maximum=np.maximum,
+    minimum=np.minimum,
+    erf=_erf,
 )
 _BLOCK_VALUES = 200_000  # of the widest layer, so that it stays in the processor's cache
 
 
 def activate(name: str, z: np.ndarray) -> np.ndarray:
-    return ACTIVATIONS[name](_NUMPY, z)
+    return ACTIVATIONS[name](NUMPY, z)
 
 
 @dataclass(frozen=True)

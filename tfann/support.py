@@ -37,7 +37,9 @@ class Support:
     def draw(self, cluster: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """Numeric features (count, S) from inside a cluster."""
         ball = rng.normal(size=(count, self.axes.shape[1]))
-        ball *= rng.random((count, 1)) ** 0.5 / np.linalg.norm(ball, axis=1, keepdims=True).clip(1e-9)
+        ball *= rng.random((count, 1)) ** 0.5 / np.linalg.norm(ball, axis=1, keepdims=True).clip(
+            1e-9
+        )
         along = self.means[cluster] + ball @ np.linalg.inv(self.whiteners[cluster])
         return along @ self.axes.T * self.scale + self.center
 
@@ -78,4 +80,6 @@ def fit_support(schema: Schema, x: np.ndarray) -> Support:
         whiteners.append(whitener / max(radius, 1.0))
     typical = np.array([x[rows].mean(axis=0) for rows in members])
     sizes = np.bincount(labels)
-    return Support(features, center, scale, axes, leftover, means, np.array(whiteners), typical, sizes)
+    return Support(
+        features, center, scale, axes, leftover, means, np.array(whiteners), typical, sizes
+    )

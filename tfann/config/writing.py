@@ -13,7 +13,9 @@ def _plain(value: Any, folder: Path | None) -> Any:
     if isinstance(value, Path):
         same_drive = folder is not None and value.resolve().drive == folder.resolve().drive
         path = value.resolve()
-        return Path(os.path.relpath(path, Path(folder or "").resolve()) if same_drive else path).as_posix()
+        return Path(
+            os.path.relpath(path, Path(folder or "").resolve()) if same_drive else path
+        ).as_posix()
     return list(value) if isinstance(value, tuple) else value
 
 

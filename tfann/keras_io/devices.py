@@ -1,5 +1,6 @@
 """Where the loop runs, and compiling it for that place."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -37,6 +38,13 @@ class Device:
     @property
     def name(self) -> str:
         return "GPU" if self.is_gpu else "CPU"
+
+    def favours_xla(self, widest_layer: int) -> bool:
+        """With AVX-512, oneDNN multiplies wide layers far faster than XLA does."""
+        simd: Any = np.show_config(mode="dicts").get("SIMD Extensions", {})
+        found = str(simd.get("baseline", []) + simd.get("found", []))
+        has_only_avx2 = re.search("AVX2|X86_V3", found) and not re.search("AVX512|X86_V4", found)
+        return self.is_gpu or widest_layer < 64 or bool(has_only_avx2)
 
     def put(self, array: np.ndarray) -> Any:
         if ON_JAX:

@@ -24,6 +24,7 @@ class Column:
     levels: tuple[str, ...] = ()
     log: bool = False
     has_missing: bool = False
+    deviation: float = 0.0
     is_whole: bool = False
     markers: tuple[float, ...] = ()  # numbers that meant "no reading" in training
     spare_markers: tuple[float, ...] = ()  # those that would have, had they occurred
@@ -32,6 +33,8 @@ class Column:
     scale: float = 1.0
 
     def show(self, value: float) -> str:
+        if np.isnan(value) or (self.levels and value == UNSEEN):
+            return "-"
         if self.kind == "category":
             return self.levels[int(value)]
         if self.kind != "number":
@@ -105,7 +108,9 @@ class Schema:
         features: np.ndarray = np.empty((len(self.features), len(values)), dtype)
         for row, feature in zip(features, self.features, strict=True):
             found = unscaled(feature, values[:, feature.input])
-            row[:] = (np.where(np.isnan(found), feature.fill, found) - feature.center) / feature.scale
+            row[:] = (
+                np.where(np.isnan(found), feature.fill, found) - feature.center
+            ) / feature.scale
         return features.T
 
     def unusable(self, values: np.ndarray) -> np.ndarray:

@@ -32,9 +32,9 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
     return bits ^ (bits >> np.uint64(31))
 
 
-def _row_hashes(values: np.ndarray) -> np.ndarray:
-    hashes = np.zeros(len(values), np.uint64)
-    for column in values.T:
+def row_hashes(*matrices: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(len(matrices[0]), np.uint64)
+    for column in (column for matrix in matrices for column in matrix.T):
         hashes = _mixed(hashes ^ np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64))
     return hashes
 
@@ -44,9 +44,9 @@ def streamed_labels(data: Dataset, folds: Folds, seed: int) -> np.ndarray:
     if folds.cuts is not None and data.keys is not None:
         return np.searchsorted(folds.cuts, data.keys, side="right") - 1
     if data.keys is None and folds.method == "shuffled":
-        keys = _row_hashes(np.column_stack([data.values, data.truth]))
+        keys = row_hashes(data.values, data.truth)
     else:
-        keys = _row_hashes(data.values) if data.keys is None else data.keys
+        keys = row_hashes(data.values) if data.keys is None else data.keys
     return (_mixed(keys + np.uint64(seed)) % np.uint64(folds.count)).astype(int)
 
 
@@ -65,7 +65,7 @@ def _forward(times: np.ndarray, count: int, config: Config) -> Folds:
 
 def _units(data: Dataset, config: Config, count: int) -> tuple[np.ndarray, str]:
     """A number for each set of rows that must stay together."""
-    keys = _row_hashes(data.values) if data.keys is None else data.keys
+    keys = row_hashes(data.values) if data.keys is None else data.keys
     units = np.unique(keys, return_inverse=True)[1]
     if config.group:
         return units, f"by {config.group}"

@@ -14,17 +14,20 @@ from tfann.tables.table import tidy
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 
+def ignores_case(text: str, levels: Sequence[str]) -> bool:
+    """Co and CO are different things. Beside a yes, No and NO are not."""
+    if text.casefold() == "no":
+        return any(level.strip().casefold() == "yes" for level in levels)
+    return len(text) > 2 or not text.isalpha()
+
+
 def _keys(texts: Sequence[str], known: Sequence[str]) -> list[str]:
-    answers = any(text.strip().casefold() == "yes" for text in known)
-
     def key(text: str) -> str:
-        text = tidy(text)
-        # Co and CO are different things. Beside a yes, No and NO are not.
-        if len(text) <= 2 and text.isalpha() and not (answers and text.casefold() == "no"):
-            return text
-        return whole[1] if (whole := _WHOLE.fullmatch(text)) else text.casefold()
+        if whole := _WHOLE.fullmatch(text):
+            return whole[1]
+        return text.casefold() if ignores_case(text, known) else text
 
-    return [key(text) for text in texts]
+    return [key(tidy(text)) for text in texts]
 
 
 def row_keys(column: pa.Array) -> tuple[list[str], np.ndarray]:

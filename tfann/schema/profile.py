@@ -146,6 +146,8 @@ def with_range(profile: Profile, rows: np.ndarray) -> Profile:
     if len(present):
         is_whole = bool((present == np.rint(present)).all())
         low, high = float(present.min()), float(present.max())
-        column = replace(column, low=low, high=high, is_whole=is_whole)
+        column = replace(
+            column, low=low, high=high, deviation=float(present.std()), is_whole=is_whole
+        )
     profile.column = replace(column, has_missing=len(present) < len(profile.values))
     return profile

@@ -36,7 +36,9 @@ ORDERS = ("day_first", "month_first")
 
 
 def _clock_seconds(parts: dict[str, str | None]) -> float:
-    hour, minute, zone_h, zone_m = (int(parts[p] or 0) for p in ("hour", "minute", "zone_h", "zone_m"))
+    hour, minute, zone_h, zone_m = (
+        int(parts[p] or 0) for p in ("hour", "minute", "zone_h", "zone_m")
+    )
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"] == "pm")
     zone = (zone_h * 3600 + zone_m * 60) * (-1 if parts["sign"] == "-" else 1)

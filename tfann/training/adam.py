@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfann.keras_io.startup import ops
+from tfann.training.bodies import DenseBody
 
 _FIRST, _SECOND, _EPSILON, _WARM_UP = 0.9, 0.95, 1e-8, 0.05
 
@@ -34,12 +35,17 @@ class Adam:
         newest = np.maximum(1 - self.averaging, 1 / count)
         return np.column_stack([unbiased, rate * self.decay, newest])
 
-    def update(self, slots: list[Any], gradient: Any, rates: Any, pace: Any, decays: Any) -> list[Any]:
+    def update(self, slots: list[Any], gradient: Any, rates: Any, body: DenseBody) -> list[Any]:
         weights, mean, square, last = slots
         mean = _FIRST * mean + (1 - _FIRST) * gradient
         square = _SECOND * square + (1 - _SECOND) * gradient * gradient
-        move = rates[0] * pace * mean / (ops.sqrt(square) + _EPSILON)
+        move = mean * rates[0] * body.pace / (ops.sqrt(square) + _EPSILON)
         if self.decay:
-            move += rates[1] * decays * weights
+            move += weights * rates[1] * body.is_kernel.astype(np.float32)
         weights = weights - move
-        return [weights, mean, square, last + rates[2] * (weights - last) if self.averaging else move]
+        return [
+            weights,
+            mean,
+            square,
+            last + rates[2] * (weights - last) if self.averaging else move,
+        ]

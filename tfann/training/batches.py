@@ -1,14 +1,15 @@
 """Which rows each step sees: shuffled epochs, end to end, cut into equal batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
-from tfann.training.problem import ORDER, Problem
+from tfann.training.problem import ALL_ROWS, ORDER, Problem
 
 
-def batch_source(problem: Problem, fold: int) -> Callable[[int, int], np.ndarray]:
+def _source(problem: Problem, fold: int) -> Callable[[int, int], np.ndarray]:
     """Maps a span of positions to row numbers or, for a table on disk, to the rows themselves."""
     spill, rows = problem.spill, problem.train_rows(fold)
     rows = (rows if len(rows) else np.arange(len(problem.data))).astype(np.int32)
@@ -24,7 +25,9 @@ def batch_source(problem: Problem, fold: int) -> Callable[[int, int], np.ndarray
         taken = []
         while start < stop:
             epoch, offset = divmod(start, epoch_size)
-            for file in problem.random(ORDER, fold, epoch).permutation(len(sizes)) if spill else [0]:
+            for file in (
+                problem.random(ORDER, fold, epoch).permutation(len(sizes)) if spill else [0]
+            ):
                 if offset < sizes[file]:
                     taken.append(piece(epoch, int(file))[offset : offset + stop - start])
                     break
@@ -33,3 +36,64 @@ def batch_source(problem: Problem, fold: int) -> Callable[[int, int], np.ndarray
         return np.concatenate(taken)
 
     return take
+
+
+def stacked(arrays: Sequence[np.ndarray] | np.ndarray, axis: int = 0) -> np.ndarray:
+    """A lone copy gets no axis of its own: plain matrix products are faster than batched ones."""
+    return np.stack(list(arrays), axis) if len(arrays) > 1 else np.ascontiguousarray(arrays[0])
+
+
+class Feed:
+    """For an interval of steps: each copy's gain on its loss, packed rows, and which to pick.
+
+    A packed row is its features, its targets and their weights. A table in memory is put on the
+    device once; with a full batch its rows are in the last axis, and held-out ones weigh nothing.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        x: np.ndarray,
+        batch: int,
+        prepare: Callable[[np.ndarray], np.ndarray],
+        put: Callable[[np.ndarray], Any],
+    ) -> None:
+        self.problem, self.x, self.batch, self.prepare, self.put = problem, x, batch, prepare, put
+        self.is_full = batch == problem.row_count
+        self.resident = None if self.is_full or problem.spill else put(self._packed(ALL_ROWS))
+        self.folds: tuple[int, ...] = ()
+        self.first = -1
+
+    def _packed(self, fold: int) -> np.ndarray:
+        weights = np.zeros_like(self.problem.cell_weights)
+        trained = self.problem.train_rows(fold)
+        weights[trained] = self.problem.cell_weights[trained]
+        return np.concatenate([self.x, self.problem.y, weights], axis=1, dtype=self.x.dtype)
+
+    def _gain(self, fold: int) -> np.ndarray:
+        problem, trained = self.problem, self.problem.train_rows(fold)
+        gain = problem.gain(trained)
+        if not self.is_full:
+            gain *= len(trained) / (self.batch if problem.objective.is_mean else problem.row_count)
+        return np.array([gain], self.x.dtype)
+
+    def __call__(self, folds: tuple[int, ...], first: int, steps: int) -> list[Any]:
+        if folds != self.folds:
+            self.folds, self.first = folds, -1
+            self.gains = self.put(stacked([self._gain(fold) for fold in folds]))
+            self.sources = [_source(self.problem, fold) for fold in folds]
+            if self.is_full:
+                self.rows = self.put(stacked([self._packed(fold).T for fold in folds]))
+                self.picks = self.put(np.zeros(1, np.int32))
+        if first != self.first and not self.is_full:
+            self.first, self.rows = first, self.resident
+            taken = [
+                take(first * self.batch, (first + steps) * self.batch) for take in self.sources
+            ]
+            if self.problem.spill:
+                rows, features = np.concatenate(taken), len(self.problem.schema.features)
+                parts = [self.prepare(rows[:, :features]), rows[:, features:]]
+                self.rows = self.put(np.concatenate(parts, axis=1, dtype=self.x.dtype))
+                taken = np.split(np.arange(len(rows), dtype=np.int32), len(folds))
+            self.picks = self.put(stacked([found.reshape(steps, -1) for found in taken], axis=1))
+        return [self.gains, self.rows, self.picks]

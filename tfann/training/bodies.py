@@ -94,7 +94,9 @@ class BinnedBody(DenseBody):
         for c, feature in enumerate(self.curved):
             prepared[:, feature] = np.interp(x[:, feature], self.knots[c], self.clipped[c])
             if self.mixes:
-                prepared[:, self.features + c] = np.interp(x[:, feature], self.knots[c], self.places[c])
+                prepared[:, self.features + c] = np.interp(
+                    x[:, feature], self.knots[c], self.places[c]
+                )
         return prepared
 
     def start(self, fold: int) -> np.ndarray:
@@ -124,7 +126,9 @@ class BinnedBody(DenseBody):
         if not len(self.curved):
             return Member((replace(first, kernel=direct), *rest))
         (count, ramps), units = self.ramp_means.shape, len(first.bias)
-        at_knots = np.clip(self.places[..., None] - np.arange(ramps), 0, 1) - self.ramp_means[:, None]
+        at_knots = (
+            np.clip(self.places[..., None] - np.arange(ramps), 0, 1) - self.ramp_means[:, None]
+        )
         mixed = at_knots @ mixes.reshape(count, self.mixes, ramps).transpose(0, 2, 1)
         values = np.concatenate([self.clipped[..., None], mixed], axis=2)
         from_mixes = first.kernel[self.features :].reshape(count, self.mixes, units)

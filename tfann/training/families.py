@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tfann.config.checks import lm_obstacle
 from tfann.network import Layer, Stack
 from tfann.training.lm import Lm, LmNetwork
 from tfann.training.loop import Plan, Solver
@@ -37,7 +36,15 @@ def _projection(problem: Problem) -> Layer | None:
     return Layer(kernel, -center @ kernel, "linear")
 
 
-def lm_family(problem: Problem, widths: tuple[int, ...], outputs: tuple[int, ...], activation: str = "tanh", steps: int = 80, gain: float = 1.0, bias: float = 0.5) -> Family:
+def lm_family(
+    problem: Problem,
+    widths: tuple[int, ...],
+    outputs: tuple[int, ...],
+    activation: str = "tanh",
+    steps: int = 80,
+    gain: float = 1.0,
+    bias: float = 0.5,
+) -> Family:
     projection = _projection(problem)
     inputs = len(projection.bias) if projection else problem.data.x.shape[1]
     stack = Stack((inputs, *widths, len(outputs)), (activation,) * len(widths) + ("linear",))
@@ -56,13 +63,27 @@ def lm_family(problem: Problem, widths: tuple[int, ...], outputs: tuple[int, ...
     if len(outputs) < problem.schema.output_count:
         name += f", for {problem.schema.targets[outputs[0]].name}"
         own = np.isin(np.arange(problem.schema.output_count), outputs)
-        problem = replace(problem, data=replace(problem.data, y=np.where(own, problem.data.y, np.nan)))
+        problem = replace(
+            problem, data=replace(problem.data, y=np.where(own, problem.data.y, np.nan))
+        )
     network = LmNetwork(stack, start, outputs, has_skip=True, projection=projection)
     solver = Lm(problem, network, True, interval=10, most_rows=_LM_ROWS // len(outputs))
     return Family(name, solver, Plan(steps, patience=2, by_held_rows=True), outputs)
 
 
-def adam_family(problem: Problem, session: Session, widths=(128, 128, 128), bins=48, mixes=5, rate=0.006, decay=0.02, dropout=0.05, steps=None, batch=None, averaging=0.99) -> Family:
+def adam_family(
+    problem: Problem,
+    session: Session,
+    widths=(128, 128, 128),
+    bins=48,
+    mixes=5,
+    rate=0.006,
+    decay=0.02,
+    dropout=0.05,
+    steps=None,
+    batch=None,
+    averaging=0.99,
+) -> Family:
     from tfann.training.adam import Adam
     from tfann.training.bodies import BinnedBody
     from tfann.training.descent import Descent
@@ -77,3 +98,17 @@ def adam_family(problem: Problem, session: Session, widths=(128, 128, 128), bins
     name = f"{'-'.join(map(str, widths))} silu{' on binned inputs' * bool(body.mixes)}, Adam"
     outputs = tuple(range(problem.schema.output_count))
     return Family(name, solver, Plan(steps, patience=4, by_held_rows=True), outputs)
+
+
+def quick_families(problem: Problem) -> Iterator[Family]:
+    config, count = problem.config, problem.schema.output_count
+    if config.classifies or config.loss != "squared" or count > _MOST_SEPARATE_TARGETS:
+        return
+    for output in range(count):
+        for widths in ((16,), (12, 12)):
+            yield lm_family(problem, widths, (output,))
+
+
+def thorough_families(problem: Problem, session: Session) -> Iterator[tuple[Family, float]]:
+    """Each with the share of the remaining time that it may take."""
+    yield adam_family(problem, session), 1.0

@@ -51,7 +51,11 @@ def _logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def fit_linear(problem: Problem, fold: int) -> Member:
     features = problem.data.x.shape[1]
     rows = problem.at_most(problem.train_rows(fold), max(_MOST_VALUES // features, 1000), fold)
-    x, y, weights = problem.data.x[rows].astype(np.float64), problem.y[rows], problem.cell_weights[rows]
+    x, y, weights = (
+        problem.data.x[rows].astype(np.float64),
+        problem.y[rows],
+        problem.cell_weights[rows],
+    )
     center, scale = x.sum(axis=0) / max(len(x), 1), np.ones(features)
     for feature in problem.schema.smooth_features if len(x) else ():
         scale[feature] = x[:, feature].std() if np.ptp(x[:, feature]) else 1.0

@@ -5,6 +5,7 @@ rule there is one alpha for each input, each later kernel and each bias, and one
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy.linalg import lapack
 from tfann.network import Layer, Member, Stack
 from tfann.training.backprop import sensitivities
 from tfann.training.problem import Problem
-from tfann.training.session import Arrays, side_by_side
+from tfann.training.session import Arrays
 
 _BLOCK_VALUES = 4_000_000  # of the Jacobian
 _FLOAT64_WORK = 2e7
@@ -80,7 +81,9 @@ class LmNetwork:
 class _Normal:
     """Solves (J J' + diag(d)) s = g, through the rows instead when they are fewer than P."""
 
-    def __init__(self, jacobians: Iterator[tuple[np.ndarray, np.ndarray]], size: int, rows: int) -> None:
+    def __init__(
+        self, jacobians: Iterator[tuple[np.ndarray, np.ndarray]], size: int, rows: int
+    ) -> None:
         self.gradient = np.zeros(size)
         self.is_dual = rows < 0.6 * size
         self.matrix = np.zeros((size, 0 if self.is_dual else size))
@@ -104,7 +107,9 @@ class _Normal:
         factor = self._factor(diagonal)
         if not self.is_dual:
             return lapack.dpotrs(factor, right)[0]
-        return (right - self.matrix @ lapack.dpotrs(factor, right / diagonal @ self.matrix)[0]) / diagonal
+        return (
+            right - self.matrix @ lapack.dpotrs(factor, right / diagonal @ self.matrix)[0]
+        ) / diagonal
 
     def determined(self, diagonal: np.ndarray) -> np.ndarray:
         """How far the data, and not the prior, sets each weight: from 0 to 1."""
@@ -155,7 +160,11 @@ class Lm:
             problem, fold, outputs = self.problem, int(own["fold"]), list(self.network.outputs)
             rows = problem.at_most(problem.train_rows(fold), self.most_rows, fold)
             weights = problem.cell_weights[rows][:, outputs]
-            gain = len(rows) / problem.data.weight[rows].sum() if self.is_bayesian else problem.gain(rows)
+            gain = (
+                len(rows) / problem.data.weight[rows].sum()
+                if self.is_bayesian
+                else problem.gain(rows)
+            )
             x, y = self.x[rows].astype(np.float64), problem.y[rows][:, outputs]
             with np.errstate(all="ignore"):
                 for step in range(first, last):
@@ -163,10 +172,14 @@ class Lm:
                         own |= self._step(own, step, x, y, np.sqrt(weights * gain))
             return own
 
-        copies = side_by_side(advance_copy, range(len(state["fold"])))
+        # A thread each: the matrix work releases the interpreter, and the system evens the load.
+        with ThreadPoolExecutor(min(len(state["fold"]), 16)) as pool:
+            copies = list(pool.map(advance_copy, range(len(state["fold"]))))
         return {name: np.array([copy[name] for copy in copies]) for name in state}
 
-    def _normal(self, weights: np.ndarray, x: np.ndarray, roots: np.ndarray, errors: np.ndarray) -> _Normal:
+    def _normal(
+        self, weights: np.ndarray, x: np.ndarray, roots: np.ndarray, errors: np.ndarray
+    ) -> _Normal:
         size = len(weights)
         dtype = np.float64 if roots.size * size**2 < _FLOAT64_WORK else np.float32
         block = max(_BLOCK_VALUES // size, 256)
@@ -180,7 +193,9 @@ class Lm:
 
         return _Normal(blocks(), size, roots.size)
 
-    def _step(self, own: Arrays, step: int, x: np.ndarray, y: np.ndarray, roots: np.ndarray) -> Arrays:
+    def _step(
+        self, own: Arrays, step: int, x: np.ndarray, y: np.ndarray, roots: np.ndarray
+    ) -> Arrays:
         weights, objective = own["weights"], self.problem.objective
         errors = self.network(weights, x) - y
         scaled_roots = roots * np.sqrt(own["beta"])
@@ -191,7 +206,11 @@ class Lm:
             alpha = self.is_kernel * (objective.l2 + objective.l1 / np.abs(weights).clip(1e-8)) / 2
 
         def cost(weights: np.ndarray, errors: np.ndarray) -> float:
-            penalty = alpha @ weights**2 if self.is_bayesian else objective.penalty(weights[self.is_kernel])
+            penalty = (
+                alpha @ weights**2
+                if self.is_bayesian
+                else objective.penalty(weights[self.is_kernel])
+            )
             return float(((errors * scaled_roots) ** 2).sum() + penalty)
 
         before, damping = cost(weights, errors), float(own["damping"])
@@ -215,7 +234,12 @@ class Lm:
         return moved
 
     def _evidence(
-        self, normal: _Normal, alpha: np.ndarray, weights: np.ndarray, squares: np.ndarray, measured: np.ndarray
+        self,
+        normal: _Normal,
+        alpha: np.ndarray,
+        weights: np.ndarray,
+        squares: np.ndarray,
+        measured: np.ndarray,
     ) -> Arrays:
         diagonal = alpha + self.fixed
         for _ in range(_MOST_TRIES):

@@ -224,7 +224,9 @@ class _Run:
             )
         is_best = self.plan.by_held_rows or course.setbacks > 0
         state, steps = (self.best, course.best_step) if is_best else (self.state, course.step)
-        return Result(state, steps, Stop(str(course.stop)), np.array(course.history), course.best_loss)
+        return Result(
+            state, steps, Stop(str(course.stop)), np.array(course.history), course.best_loss
+        )
 
 
 def run(name: str, solver: Solver, folds: Sequence[int], plan: Plan, session: Session) -> Result:

@@ -8,6 +8,7 @@ import numpy as np
 from tfann import limits
 from tfann.config.checks import lm_obstacle
 from tfann.config.keys import Config
+from tfann.errors import note
 from tfann.network import Stack, single
 from tfann.training.fit import Fit
 from tfann.training.initial import named_stack, starting_weights
@@ -35,7 +36,9 @@ def adam_steps(rows: int, batch: int) -> int:
     return max(2500, int(seen / batch))
 
 
-def _descent(name: str, stack: Stack, problem: Problem, session: Session) -> tuple[Solver, Plan, float]:
+def _descent(
+    name: str, stack: Stack, problem: Problem, session: Session
+) -> tuple[Solver, Plan, float]:
     from tfann.training.adam import Adam
     from tfann.training.bodies import DenseBody
     from tfann.training.descent import Descent, Rule
@@ -55,7 +58,9 @@ def _descent(name: str, stack: Stack, problem: Problem, session: Session) -> tup
     else:
         batch = batch or adam_batch(problem.row_count)
         steps = config.total_step or adam_steps(problem.row_count, max(batch, 32))
-        rate = config.learning_rate or min(0.02, 0.1 / max([1, *config.widths]) ** 0.5 / max(len(config.widths), 1) ** 0.5)
+        rate = config.learning_rate or min(
+            0.02, 0.1 / max([1, *config.widths]) ** 0.5 / max(len(config.widths), 1) ** 0.5
+        )
         rule = Adam(rate, steps if config.schedule == "cosine" else None, config.weight_decay)
         plan = Plan(steps)
         interval = min(1000, steps // 32) if config.total_step is None else None
@@ -80,10 +85,14 @@ def _lm(stack: Stack, problem: Problem, session: Session) -> tuple[Solver, Plan]
     return solver, Plan(_MOST_LM_STEPS, patience=40 if is_bayesian else 20, least_gain=0.003)
 
 
-def _prepare(name: str, stack: Stack, problem: Problem, session: Session) -> tuple[Solver, Plan, float | None]:
+def _prepare(
+    name: str, stack: Stack, problem: Problem, session: Session
+) -> tuple[Solver, Plan, float | None]:
     config = problem.config
     solver, plan, rate = (
-        (*_lm(stack, problem, session), None) if name == "lm" else _descent(name, stack, problem, session)
+        (*_lm(stack, problem, session), None)
+        if name == "lm"
+        else _descent(name, stack, problem, session)
     )
     if config.total_step is not None:
         plan = Plan(config.total_step)
@@ -112,7 +121,9 @@ def _rehearse(name: str, solver: Solver, plan: Plan, session: Session) -> Result
 def fit_named(problem: Problem, session: Session, final: bool = True) -> Fit:
     """Without `final`, only the folds are trained, and the network is the first fold's."""
     config, stack = problem.config, named_stack(problem.schema, problem.config)
-    prepared = {name: _prepare(name, stack, problem, session) for name in _candidates(stack, problem)}
+    prepared = {
+        name: _prepare(name, stack, problem, session) for name in _candidates(stack, problem)
+    }
     announce(f"Optimizer: {config.solver}, on the {' and '.join(sorted(session.devices))}.")
     name, trial = next(iter(prepared)), None
     if picks_steps(config):
@@ -133,6 +144,8 @@ def fit_named(problem: Problem, session: Session, final: bool = True) -> Fit:
         crossed = run("cross-validation", solver, folds, plan, session)
         outputs = held_outputs(solver, crossed.state)
         result = result if final else crossed
+        if crossed.stop == Stop.TIME_LIMIT and final:
+            note("time_limit cut the folds short, so their score may understate the model.")
 
     stop = result.stop
     if stop == Stop.TOTAL_STEP and config.total_step is None:

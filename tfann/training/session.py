@@ -4,11 +4,10 @@ import json
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,23 +16,14 @@ from tfann.config.keys import KEYS, Config, Paths
 from tfann.errors import TfannError, listed, logger, note
 from tfann.files import replacing
 from tfann.folder import CHECKPOINT, MODEL
+from tfann.schema.dataset import digest
 
 if TYPE_CHECKING:
     from tfann.keras_io.team import Team
 
-T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 Watcher = Callable[[str, int, int, float, float], None]  # run, step, steps, loss, accuracy
 _SECONDS_BETWEEN_SAVES = 2.0
-
-
-def side_by_side(task: Callable[[int], T], numbers: Iterable[int]) -> list[T]:
-    """A thread each: the heavy work releases the interpreter, and the system evens the load."""
-    numbers = list(numbers)
-    if len(numbers) == 1:
-        return [task(numbers[0])]
-    with ThreadPoolExecutor(min(len(numbers), 16)) as pool:
-        return list(pool.map(task, numbers))
 
 
 def announce(text: str) -> None:
@@ -55,6 +45,10 @@ class Journal:
     def arrays(self) -> Arrays:
         flat = {f"{run}|{name}": a for run, own in self.runs.items() for name, a in own.items()}
         return flat | {"identity": json_array(self.identity)}
+
+    def digest(self) -> str:
+        progress = (own["course"] for own in self.runs.values())
+        return digest(*progress, start=json.dumps(self.identity))
 
     def record(self, run: str, arrays: Arrays) -> None:
         self.runs[run] = arrays
@@ -79,7 +73,9 @@ class Journal:
             if path.exists():
                 arrays = read_arrays(path)
             else:
-                arrays = dict(read_archive(folder / MODEL)[0].resume if (folder / MODEL).exists() else {})
+                arrays = dict(
+                    read_archive(folder / MODEL)[0].resume if (folder / MODEL).exists() else {}
+                )
             earlier = json.loads(arrays.pop("identity").tobytes()) if arrays else None
         except DAMAGE as error:
             raise TfannError(f"Cannot resume from {folder} ({error}). Drop --resume.") from None

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfann.network import Stack
 from tfann.training.backprop import largest_curvature
+from tfann.training.bodies import DenseBody
 from tfann.training.initial import starting_weights
 from tfann.training.problem import ALL_ROWS, Problem
 
@@ -21,9 +22,9 @@ class Sgd:
     def rates(self, steps: np.ndarray, caution: float) -> np.ndarray:
         return np.full(len(steps), self.rate * caution)
 
-    def update(self, slots: list[Any], gradient: Any, rates: Any, pace: Any, decays: Any) -> list[Any]:
+    def update(self, slots: list[Any], gradient: Any, rates: Any, body: DenseBody) -> list[Any]:
         weights, move = slots
-        push = rates * pace * gradient
+        push = gradient * rates * body.pace
         move = self.momentum * move - push if self.momentum else -push
         return [weights + move, move]
 

@@ -1,0 +1,13 @@
+hidden_floors_num: 1
+every_hidden_floor_num: [50]
+learning_rate: 0.00001
+activation: tanh
+regularization: L1
+regularization_rate: 0.0001
+total_step: 200000
+train_data_path: train.csv
+model_save_path: model/predict_model
+validate_data_path: validate.csv
+precision: 0.5
+predict_data_path: test.csv
+predict_result_save_path: test_predict.csv

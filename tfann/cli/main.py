@@ -1,0 +1,89 @@
+"""From arguments to an exit code: 0, 1 for an unreachable wish, 2 for a user's mistake."""
+
+import io
+import json
+import logging
+import math
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from typing import Any, NoReturn
+
+from tfann.cli.parser import build_parser
+from tfann.cli.terminal import Console
+from tfann.errors import TfannError, logger
+from tfann.wording import printable
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no arrays of NumPy's, and no NaN."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _execute(args: Namespace, console: Console) -> int:
+    from tfann.config.reading import assignment, read_config, with_entries
+
+    options = [
+        ("model_save_path", args.model, "--model"),
+        ("target", vars(args).get("target"), "--target"),
+    ]
+    entries = [*map(assignment, args.set), *(entry for entry in options if entry[1])]
+    config = with_entries(read_config(args.config), entries)
+    from tfann.cli import commands
+
+    with closing(console):
+        result, lines = getattr(commands, args.command)(args, config, console)
+    if args.json:
+        print(json.dumps(_plain(result | {"notes": console.notes})))
+    elif lines:
+        print("\n".join(map(printable, lines)))
+    return 1 if result.get("reachable") is False else 0
+
+
+def run(arguments: Sequence[str]) -> int:
+    console, level, args = Console(), logger.level, Namespace(command=None)
+    logger.addHandler(console)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False  # TensorFlow gives the root logger a handler of its own
+    try:
+        args = build_parser().parse_args(arguments or ["--help"])
+        return _execute(args, console)
+    except TfannError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print("Error: out of memory. Lower `cells_in_memory` or `batch_size`.", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        ways = {"train": " Add --resume to go on.", "tune": " Run it again to go on."}
+        print(
+            f"Interrupted; no finished file was changed.{ways.get(args.command, '')}",
+            file=sys.stderr,
+        )
+        return 130
+    finally:
+        logger.removeHandler(console)
+        logger.setLevel(level)
+        logger.propagate = True
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    code = 141  # as a shell reports a reader, such as `head`, that left early
+    with suppress(BrokenPipeError):
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    sys.stderr.flush()
+    # All files are closed. TensorFlow's own shutdown takes a second, or hangs on a lost worker.
+    os._exit(code)

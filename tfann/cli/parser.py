@@ -1,0 +1,74 @@
+"""The commands and their options."""
+
+import argparse
+from typing import NoReturn
+
+import tfann
+from tfann.config.writing import key_help
+from tfann.errors import TfannError
+from tfann.exports.formats import FORMATS
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise TfannError(f"{message}. `{self.prog} --help` shows the usage.")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="tfann", description="Fit a neural network to a table, and put it to use.")
+    parser.add_argument("--version", action="version", version=f"tfann {tfann.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, data: str = "", fits: bool = False) -> Parser:
+        own = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose[0].upper()}{purpose[1:]}.",
+            epilog=key_help() if fits else None,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        if data:
+            own.add_argument(
+                "data", nargs="?", metavar="PATH" if name == "inspect" else "DATA", help=data
+            )
+        own.add_argument("--config", metavar="FILE", help="a YAML config")
+        own.add_argument("--model", metavar="DIR", help="the model's folder (model/predict_model)")
+        if fits or name == "inspect":
+            own.add_argument("--target", action="append", metavar="COL", help="what to predict")
+        own.add_argument(
+            "--set", action="append", default=[], metavar="KEY=VALUE", help="a config key"
+        )
+        own.add_argument("--json", action="store_true", help="print one JSON object")
+        return own
+
+    train = command("train", "fit a model and save it", "the table (train_data_path)", fits=True)
+    train.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
+    command("validate", "score a model on labelled rows", "the table (validate_data_path)")
+    predict = command("predict", "write a table with predictions", "the table (predict_data_path)")
+    predict.add_argument("--output", metavar="FILE", help=".csv, .xlsx or .parquet; - to print")
+    predict.add_argument("--interval", type=float, metavar="LEVEL", help="add one, such as 0.9")
+    predict.add_argument("--notes", action="store_true", help="say what is irregular in each row")
+    inspect = command("inspect", "show how a table is read, or what a model is", "either one")
+    inspect.add_argument("--weights", action="store_true", help="print a model's weights")
+    export = command("export", "write the model in another format, and check it")
+    export.add_argument("--format", required=True, type=str.lower, choices=FORMATS)
+    export.add_argument("--output", required=True, metavar="PATH")
+    report = command("report", "write an HTML page about the model", "labelled rows to plot")
+    report.add_argument("--output", default="report.html", metavar="FILE", help="(report.html)")
+    report.add_argument("--figures", metavar="DIR", help="also write each figure as SVG and CSV")
+    solve = command("solve", "find inputs that give a wanted output")
+    for name, form, purpose in (
+        ("want", "TARGET=VALUE", "a value to reach"),
+        ("maximize", "TARGET", "a target to raise"),
+        ("minimize", "TARGET", "a target to lower"),
+        ("fix", "INPUT=VALUE", "an input to hold"),
+        ("bounds", "INPUT=LOW:HIGH", "an input's range, or a category's levels as A,B"),
+    ):
+        solve.add_argument(f"--{name}", action="append", default=[], metavar=form, help=purpose)
+    solve.add_argument("--answers", type=int, default=3, metavar="N", help="at most this many (3)")
+    solve.add_argument("--interval", type=float, default=0.9, metavar="LEVEL", help="(0.9)")
+    tune = command("tune", "search structures and rates", "the table (train_data_path)", fits=True)
+    tune.add_argument("--trials", type=int, metavar="N", help="in all (30, or until time_limit)")
+    tune.add_argument("--output", default="tuned.yaml", metavar="FILE", help="(tuned.yaml)")
+    tune.add_argument("--storage", metavar="URL", help="a database that processes share")
+    return parser

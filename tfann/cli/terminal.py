@@ -1,0 +1,70 @@
+"""Standard output and standard error: tables, notes and progress."""
+
+import logging
+import sys
+import time
+import unicodedata
+from typing import Any
+
+from tfann.wording import Grid, number, printable
+
+_SECONDS_BETWEEN_LINES = 2.0
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def grid_lines(grid: Grid) -> list[str]:
+    grid = [[printable(cell) for cell in row] for row in grid]
+    widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
+    pad = (zip(row, widths, strict=True) for row in grid)
+    return ["  ".join(cell + " " * (w - _width(cell)) for cell, w in row).rstrip() for row in pad]
+
+
+class Console(logging.Handler):
+    """Prints tfann's log and keeps its notes. Called as a function, it shows progress."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes: list[str] = []
+        self.bar: Any = None
+        self.last_line = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if record.levelno == logging.WARNING:
+            if text in self.notes:
+                return
+            self.notes.append(text)
+            text = text if text.startswith("WARNING") else f"Note: {text}"
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def __call__(self, run: str, step: int, steps: int, loss: float, accuracy: float) -> None:
+        status = f"step {step:,}/{steps:,}  loss {number(loss)} (scaled)  accuracy {accuracy:.3f}"
+        if sys.stderr.isatty():
+            self._draw(printable(run), step, steps, status)
+        elif step == steps or time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
+            print(f"{printable(run)}: {status}", file=sys.stderr, flush=True)
+            self.last_line = time.monotonic()
+
+    def _draw(self, run: str, step: int, steps: int, status: str) -> None:
+        if self.bar is None:
+            from rich import console, progress
+
+            self.bar = progress.Progress(
+                progress.TextColumn("{task.description}", markup=False),
+                progress.BarColumn(20),
+                progress.TextColumn("{task.fields[status]}"),
+                console=console.Console(file=sys.stderr),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self.bar.add_task(run, status=status)
+            self.bar.start()
+        self.bar.update(0, description=run[:20], completed=step, total=steps, status=status)
+
+    def close(self) -> None:
+        if self.bar:
+            self.bar.stop()
+        self.bar = None

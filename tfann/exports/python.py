@@ -1,0 +1,120 @@
+"""One Python file that needs only NumPy."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+
+from tfann.exports import formulas as f
+from tfann.exports.interface import Interface
+from tfann.schema.levels import ignores_case
+
+PYTHON = f.Dialect(
+    {name: f"np.{name}({{}})" for name in ["abs", "exp", "floor", "isinf", "isnan", "log", "sin", "tanh"]}
+    | {name: f"np.{name}({{}}, {{}})" for name in ("maximum", "minimum", "equal")}
+    | {"where": "np.where({}, {}, {})", "erf": "np.vectorize(math.erf)({})"}
+)
+HAS_STRINGS = True
+_HELPERS = '''
+def _numbers(text, *shape):
+    return np.array(text.split(), float).reshape(shape)
+
+
+def _code(cell, exact, lower):
+    if cell is None or str(cell) in ("nan", "<NA>") and not isinstance(cell, str):
+        return np.nan
+    text = " ".join((str(cell)[:-2] if isinstance(cell, float) and cell % 1 == 0 else str(cell)).split())
+    return exact.get(text, lower.get(text.lower(), -1.0))
+
+
+def _values(cells, kind, codes):
+    if codes:
+        return np.array([_code(cell, *codes) for cell in np.atleast_1d(np.asarray(cells, object))])
+    cells = np.atleast_1d(cells)
+    if kind == "date" and cells.dtype.kind in "MOU":
+        return (cells.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return cells.astype(float)
+
+
+def _curves(x, features, knots, values):
+    pairs = zip(features.astype(int), knots, values)
+    return np.column_stack([x, *(np.interp(x[:, f], k, c) for f, k, v in pairs for c in v.T)])
+
+
+def predict(data):
+    """Columns by name (a dict or DataFrame), or rows in order. Gives (rows,) or (rows, outputs)."""
+    columns = [data[name] for name in INPUTS] if hasattr(data, "keys") else np.atleast_2d(np.asarray(data, object)).T.tolist()
+    if len(columns) != len(INPUTS):
+        raise ValueError(f"expected {len(INPUTS)} columns: {list(INPUTS)}")
+    with np.errstate(all="ignore"):
+        y = _compute([_values(cells, *form) for cells, form in zip(columns, INPUTS.values())])
+    return y[:, 0] if len(OUTPUTS) == 1 else y
+'''
+
+
+def _inputs(interface: Interface) -> list[str]:
+    lines = ["nan = math.nan", "INPUTS = {"]
+    for column in interface.schema.inputs:
+        exact = dict.fromkeys(("", *interface.schema.missing), np.nan)
+        exact |= {level: float(code) for code, level in enumerate(column.levels)}
+        lower = {t.lower(): code for t, code in exact.items() if ignores_case(t, column.levels)}
+        lines.append(
+            f"    {column.name!r}: {(column.kind, (exact, lower) if column.levels else None)!r},"
+        )
+    return [*lines, "}", f"OUTPUTS = {interface.schema.output_names()!r}"]
+
+
+def write(interface: Interface, path: Path) -> None:
+    schema, network = interface.schema, interface.network
+    tables: list[str] = []
+
+    def table(array: np.ndarray) -> str:
+        shape = ", ".join(map(str, array.shape))
+        numbers = "\n".join(f.number_lines(array))
+        tables.append(f'_W{len(tables)} = _numbers("""\n{numbers}\n""", {shape})')
+        return f"_W{len(tables) - 1}"
+
+    code = ["fault = np.zeros(len(v[0]), bool)"]
+    for i, column in enumerate(schema.inputs):
+        missing = " | ".join(f.missing_tests(PYTHON, column, f"v[{i}]"))
+        code.append(f"v[{i}] = np.where({missing}, nan, v[{i}])")
+        code += [f"fault |= {test}" for test in f.fault_tests(PYTHON, column, f"v[{i}]")]
+    features = (f"    {f.feature_formula(PYTHON, x, f'v[{x.input}]')}," for x in schema.features)
+    code += ["x = np.column_stack([", *features, "])", "y = 0.0"]
+    for member, shares in zip(network.members, network.shares, strict=True):
+        curves = member.curves
+        tabled = curves and ", ".join(map(table, (curves.features, curves.knots, curves.values)))
+        code.append(f"h = _curves(x, {tabled})" if tabled else "h = x")
+        for layer in member.layers:
+            code.append(f"h = h @ {table(layer.kernel)} + {table(layer.bias)}")
+            code += [f"h = {f.activation(PYTHON, layer.activation, 'h')}"] * (
+                layer.activation != "linear"
+            )
+        code.append(f"y = y + h * {shares.tolist()}")
+    if schema.classes:
+        code += [
+            "y = np.exp(y - y.max(axis=1, keepdims=True))",
+            "y /= y.sum(axis=1, keepdims=True)",
+        ]
+    else:
+        code += [
+            f"y[:, {o}] = {f.decoded_formula(PYTHON, t, f'y[:, {o}]')}"
+            for o, t in enumerate(schema.targets)
+        ]
+    usage = ["A model exported by tfann. Call predict(data), with the names in quotes below."]
+    usage += ["A date may also be a datetime or an ISO text.", ""]
+    lines = [
+        *f.comment([*usage, *interface.description(True)], "#"),
+        "\nimport math\n\nimport numpy as np\n",
+        *_inputs(interface),
+        "\n" + _HELPERS + "\n\ndef _compute(v):",
+        *(f"    {line}" for line in [*code, "y[fault] = nan", "return y\n\n"]),
+        *tables,
+    ]
+    path.write_text("\n".join(lines) + "\n", "utf-8")
+
+
+def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
+    names = (column.name for column in interface.schema.inputs)
+    columns = dict(zip(names, interface.named_columns(values).values(), strict=True))
+    return runpy.run_path(str(path))["predict"](columns)

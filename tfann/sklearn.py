@@ -1,0 +1,139 @@
+"""scikit-learn estimators."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tfann.api import train
+from tfann.errors import import_extra
+
+import_extra("sklearn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa: E402
+from sklearn.utils import multiclass, validation  # noqa: E402
+
+
+class _Estimator(BaseEstimator):
+    """Parameters are config keys, and None leaves one out. `config` is a dict or file of others."""
+
+    def __init__(
+        self,
+        *,
+        every_hidden_floor_num: Any = None,
+        activation: Any = None,
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        regularization: str | None = None,
+        regularization_rate: float | None = None,
+        dropout: float | None = None,
+        batch_size: int | None = None,
+        total_step: int | None = None,
+        folds: int | None = None,
+        time_limit: float | None = None,
+        seed: int | None = None,
+        config: Any = None,
+    ) -> None:
+        self.every_hidden_floor_num = every_hidden_floor_num
+        self.activation = activation
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.regularization = regularization
+        self.regularization_rate = regularization_rate
+        self.dropout = dropout
+        self.batch_size = batch_size
+        self.total_step = total_step
+        self.folds = folds
+        self.time_limit = time_limit
+        self.seed = seed
+        self.config = config
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
+        if isinstance(X, pd.DataFrame):
+            validation.validate_data(self, X, reset=reset, skip_check_array=True)
+            return {str(name): column.reset_index(drop=True) for name, column in X.items()}
+        X = validation.validate_data(
+            self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"
+        )
+        names = getattr(self, "feature_names_in_", range(X.shape[1]))
+        return {str(name): column for name, column in zip(names, X.T, strict=True)}
+
+    def _fit(self, X: Any, targets: np.ndarray, sample_weight: Any, task: str) -> Self:
+        columns = self._columns(X, reset=True)
+        validation.check_consistent_length(next(iter(columns.values())), targets, sample_weight)
+        if len(targets) < 2:
+            raise ValueError(f"Training needs more than n_samples={len(targets)}.")
+        prefix = "target"
+        while any(name.startswith(prefix) for name in columns):
+            prefix += "_"
+        names = [f"{prefix}_{n}" for n in range(targets.shape[1])]
+        columns |= dict(zip(names, targets.T, strict=True))
+        settings = {
+            key: value for key, value in self.get_params(False).items() if value is not None
+        }
+        if sample_weight is not None:
+            weights = validation.check_array(
+                sample_weight, ensure_2d=False, ensure_non_negative=True
+            )
+            if weights.ndim != 1 or not weights.any():
+                raise ValueError("sample_weight needs one weight for each row, not all zero.")
+            settings["weight"], columns[f"{prefix}_weight"] = f"{prefix}_weight", weights
+        self.model_ = train(columns, **settings, target=names, task=task)
+        return self
+
+    def _checked(self, X: Any) -> dict[str, Any]:
+        validation.check_is_fitted(self)
+        return self._columns(X, reset=False)
+
+    def _require(self, y: Any) -> None:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+
+
+class Regressor(RegressorMixin, _Estimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._require(y)
+        y = validation.check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        self.target_shape_ = y.shape[1:]
+        return self._fit(X, y.reshape(len(y), -1), sample_weight, "regression")
+
+    def predict(self, X: Any) -> np.ndarray:
+        columns = self._checked(X)
+        return self.model_.predict(columns).reshape(-1, *self.target_shape_)
+
+
+class Classifier(ClassifierMixin, _Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._require(y)
+        y = validation.column_or_1d(y, warn=True)
+        validation.assert_all_finite(y, input_name="y")
+        multiclass.check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            raise ValueError("A classifier needs more than one class.")
+        return self._fit(X, codes[:, None], sample_weight, "classification")
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        columns = self._checked(X)
+        found = self.model_.predict_proba(columns)
+        probabilities = np.zeros((len(found), len(self.classes_)))  # weights of 0 may drop a class
+        probabilities[:, list(map(int, self.model_.classes))] = found
+        return probabilities
+
+    def predict(self, X: Any) -> np.ndarray:
+        probabilities = self.predict_proba(X)
+        if np.isnan(probabilities).any():
+            raise ValueError("A row has no prediction: an input taken in logarithm is not above 0.")
+        return self.classes_[probabilities.argmax(axis=1)]
