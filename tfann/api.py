@@ -46,7 +46,7 @@ class Model:
     def __init__(
         self, fitted: Fitted, config: Config, held_out: dict[str, Any] | Path | None = None
     ) -> None:
-        self.fitted, self.config, self._held_out = fitted, config, held_out
+        self.fitted, self.config, self.held_out = fitted, config, held_out
 
     def __repr__(self) -> str:
         return f"<tfann.Model of {', '.join(self.targets)}: {self.structure}>"
@@ -151,7 +151,7 @@ class Model:
 
     def save(self, folder: StrPath) -> None:
         with claimed(Path(folder)):
-            write_model(Path(folder), self.fitted, self.config, self._held_out)
+            write_model(Path(folder), self.fitted, self.config, self.held_out)
 
     def to_keras(self) -> Any:
         """A keras.Model in the user's units, as the `keras` export has it."""

@@ -9,7 +9,7 @@ from tfann.errors import TfannError
 
 @dataclass(frozen=True)
 class Cluster:
-    workers: int
+    jobs: tuple[tuple[str, int], ...]  # name and number of tasks, the chief's first
     is_chief: bool
 
 
@@ -20,11 +20,11 @@ def find_cluster() -> Cluster | None:
             return None
         jobs, kind, index = spec["cluster"], spec["task"]["type"], int(spec["task"]["index"])
         jobs[kind][index]
-        workers = len(jobs.get("chief", ())) + len(jobs.get("worker", ()))
+        sizes = tuple((name, len(jobs[name])) for name in ("chief", "worker") if name in jobs)
     except (ValueError, LookupError, TypeError) as error:
         raise TfannError(
             f"TF_CONFIG cannot be read ({error!r}). Expected JSON such as "
             '{"cluster": {"worker": ["a:2222", "b:2222"]}, "task": {"type": "worker", "index": 0}}.'
         ) from None
     is_chief = kind == ("chief" if "chief" in jobs else "worker") and index == 0
-    return Cluster(workers, is_chief) if workers > 1 else None
+    return Cluster(sizes, is_chief) if sum(size for _, size in sizes) > 1 else None

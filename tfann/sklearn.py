@@ -63,9 +63,9 @@ class _Estimator(BaseEstimator):
         names = getattr(self, "feature_names_in_", range(X.shape[1]))
         return {str(name): column for name, column in zip(names, X.T, strict=True)}
 
-    def _fit(self, X: Any, targets: np.ndarray, sample_weight: Any, task: str) -> Self:
+    def _fit(self, X: Any, targets: np.ndarray, task: str) -> Self:
         columns = self._columns(X, reset=True)
-        validation.check_consistent_length(next(iter(columns.values())), targets, sample_weight)
+        validation.check_consistent_length(next(iter(columns.values())), targets)
         if len(targets) < 2:
             raise ValueError(f"Training needs more than n_samples={len(targets)}.")
         prefix = "target"
@@ -76,13 +76,6 @@ class _Estimator(BaseEstimator):
         settings = {
             key: value for key, value in self.get_params(False).items() if value is not None
         }
-        if sample_weight is not None:
-            weights = validation.check_array(
-                sample_weight, ensure_2d=False, ensure_non_negative=True
-            )
-            if weights.ndim != 1 or not weights.any():
-                raise ValueError("sample_weight needs one weight for each row, not all zero.")
-            settings["weight"], columns[f"{prefix}_weight"] = f"{prefix}_weight", weights
         self.model_ = train(columns, **settings, target=names, task=task)
         return self
 
@@ -103,11 +96,11 @@ class Regressor(RegressorMixin, _Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:
         self._require(y)
         y = validation.check_array(y, ensure_2d=False, dtype=float, input_name="y")
         self.target_shape_ = y.shape[1:]
-        return self._fit(X, y.reshape(len(y), -1), sample_weight, "regression")
+        return self._fit(X, y.reshape(len(y), -1), "regression")
 
     def predict(self, X: Any) -> np.ndarray:
         columns = self._checked(X)
@@ -115,7 +108,7 @@ class Regressor(RegressorMixin, _Estimator):
 
 
 class Classifier(ClassifierMixin, _Estimator):
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any) -> Self:
         self._require(y)
         y = validation.column_or_1d(y, warn=True)
         validation.assert_all_finite(y, input_name="y")
@@ -123,14 +116,11 @@ class Classifier(ClassifierMixin, _Estimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
             raise ValueError("A classifier needs more than one class.")
-        return self._fit(X, codes[:, None], sample_weight, "classification")
+        return self._fit(X, codes[:, None], "classification")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         columns = self._checked(X)
-        found = self.model_.predict_proba(columns)
-        probabilities = np.zeros((len(found), len(self.classes_)))  # weights of 0 may drop a class
-        probabilities[:, list(map(int, self.model_.classes))] = found
-        return probabilities
+        return self.model_.predict_proba(columns)
 
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self.predict_proba(X)

@@ -194,7 +194,7 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     if not typed.with_suffix(".ods").exists():
         raise NotRun("LibreOffice is installed without Calc")
     with CalamineWorkbook.from_path(typed.with_suffix(".ods")) as book:
-        rows = book.get_sheet_by_index(0).to_python(skip_empty_area=False)[1 : len(values) + 1]
+        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)[1 : len(values) + 1]
     first, count = values.shape[1], interface.schema.output_count
     cells = (cell for row in rows for cell in row[first : first + count])
     return np.array([np.nan if isinstance(cell, str) else cell for cell in cells], float)

@@ -1,6 +1,5 @@
 """Several devices or machines that share each step, through tf.distribute."""
 
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,7 +11,7 @@ from tfann.cluster import Cluster, find_cluster
 from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.keras_io.devices import Device
-from tfann.keras_io.startup import ON_JAX, quiet
+from tfann.keras_io.startup import ON_JAX
 
 if not ON_JAX:
     import tensorflow as tf
@@ -62,27 +61,25 @@ def _if_first(replica: Any, values: Any) -> Any:
 
 @cache
 def _join(cluster: Cluster, seconds: float) -> Team:
-    outcome: list[Any] = []
+    from tensorflow.core.protobuf.config_pb2 import ConfigProto
+    from tensorflow.python.eager import context
 
-    def connect() -> None:
-        options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=seconds)
-        try:
-            outcome.append(tf.distribute.MultiWorkerMirroredStrategy(communication_options=options))
-        except Exception as error:
-            outcome.append(error)
-
-    # TensorFlow would wait for ever for a worker that never starts.
-    thread = threading.Thread(target=connect, daemon=True)
-    with quiet():
-        thread.start()
-        thread.join(seconds)
-    if not outcome or isinstance(outcome[0], Exception):
-        reason = str(outcome[0]).partition("\n")[0] if outcome else f"{seconds:g} s passed"
+    # The strategy sets this service up itself, but with no limit on a worker that never starts.
+    job = type(ConfigProto().experimental.coordination_config.coordinated_job_list.add())
+    context.context().configure_coordination_service(
+        "standalone",
+        f"/job:{cluster.jobs[0][0]}/task:0",
+        cluster_register_timeout_in_ms=int(seconds * 1000),
+        coordinated_jobs=[job(name=name, num_tasks=count) for name, count in cluster.jobs],
+    )
+    options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=seconds)
+    try:
+        return Team(tf.distribute.MultiWorkerMirroredStrategy(None, options), cluster)
+    except (tf.errors.OpError, RuntimeError, ValueError) as error:
         raise TfannError(
-            f"Not every worker in TF_CONFIG joined ({reason}). Start the same command on each "
-            "of them, check their addresses, or raise `worker_timeout`."
-        )
-    return Team(outcome[0], cluster)
+            f"Not every worker in TF_CONFIG joined ({str(error).splitlines()[0][:200]}). Start the "
+            "same command on each of them, check their addresses, or raise `worker_timeout`."
+        ) from None
 
 
 def join_cluster(config: Config) -> Team | None:
@@ -93,6 +90,7 @@ def join_cluster(config: Config) -> Team | None:
     return _join(cluster, config.worker_timeout) if cluster else None
 
 
+@cache  # a second strategy would reuse the first one's collective keys
 def local_team(device: Device) -> Team | None:
     names = [] if ON_JAX else [d.name for d in tf.config.list_logical_devices(device.name)]
     return Team(tf.distribute.MirroredStrategy(names), None) if len(names) > 1 else None

@@ -120,7 +120,7 @@ def _with_short_header(layout: Layout, named: int, body: list[list[str]], name: 
     raise TfannError(
         f"{name}, line {layout.first_line}: found {len(layout.header)} cells under a header of "
         f"{named}. Name every column, quote cells that hold the separator (such as numbers "
-        "with a decimal comma), or set `separator`."
+        "with a decimal comma), or set `separator` or `header`."
     )
 
 

@@ -91,6 +91,10 @@ def _find_header(rows: list[Row], sample: _Sample, source: str) -> Row | None:
     data = next((row for row in full if sample.is_data(row[1])), None)
     above = [row for row in full if data is None or row[0] < data[0]]
     if data and not above:
+        # A few names right above the data are a header that does not fit, and not a title.
+        for row in rows:
+            if row[0] == data[0] - 1 and _filled(row[1]) > 1 and not any(map(is_value, row[1])):
+                return row
         names = [cell.strip() for cell in data[1] if cell.strip()]
         is_numbering = len(names) > 1 and names == [str(i) for i in range(len(names))]
         return data if is_numbering and len(rows) > 1 else None  # as pandas names columns

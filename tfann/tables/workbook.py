@@ -35,7 +35,7 @@ def _choose_sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> str
         return choices[wanted.casefold()]
     if len(names) == 1:
         return names[0]
-    sheets = map(book.get_sheet_by_name, names)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
     sizes = {sheet.name: sheet.height * sheet.width for sheet in sheets if sheet.height}
     if not sizes:
         return names[0]
@@ -50,7 +50,7 @@ def read_workbook(path: Path, options: Files) -> Iterator[Table]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheet = _choose_sheet(book, path, options.sheet)
-            values = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+            values = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise TfannError(
             f"{path} cannot be read as a workbook ({error}). Save it again without a password; "

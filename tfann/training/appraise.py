@@ -101,7 +101,7 @@ def appraise(fit: Fit, outcome: dict[str, Any]) -> Fitted:
         is_held = ~np.isnan(fit.held_outputs).all(axis=1)
         folds = np.unique(problem.folds.labels[is_held]).tolist()
         outcome["cross_validation"], outcome["spread"] = held_scores(problem, fit.held_outputs)
-        baseline["cross_validation"] = held_scores(problem, cross_fit_linear(problem, folds)[1])[0]
+        baseline["cross_validation"] = held_scores(problem, cross_fit_linear(problem, folds))[0]
         outcome["folds"] = {"count": len(folds), "method": problem.folds.method}
         held = data.x, fit.held_outputs, data.y
     _warn(problem, outcome)

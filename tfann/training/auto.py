@@ -9,9 +9,10 @@ from tfann.fitted import HISTORY_COLUMNS
 from tfann.network import Member, Network
 from tfann.schema.fit import scaled_target, spans_decades
 from tfann.training.blend import blend_shares, blended
-from tfann.training.families import Family, quick_families, thorough_families
+from tfann.training.families import Family, follow_up_family, quick_families, thorough_families
 from tfann.training.fit import Fit
 from tfann.training.linear import cross_fit_linear, fit_linear
+from tfann.training.lm import Lm
 from tfann.training.loop import Plan, Result, Stop, held_outputs, run
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session, announce
@@ -22,7 +23,6 @@ class Entry:
     """A family after cross-validation. The linear one has no solver."""
 
     name: str
-    members: list[list[Member]]  # for each fold
     outputs: np.ndarray  # (N, O) held out
     family: Family | None = None
     result: Result | None = None
@@ -34,27 +34,22 @@ class Contest:
         self.problem, self.session, self.label = problem, session, label
         self.labels, self.is_forward = problem.folds.labels, problem.folds.cuts is not None
         self.folds = list(range(problem.folds.count))
-        if problem.spill and not problem.config.folds:
+        if problem.is_large and not problem.config.folds:
             self.folds = self.folds[-1:]  # so many rows leave little for more copies to add
         self.rows = np.flatnonzero(np.isin(self.labels, self.folds))
-        members, outputs = cross_fit_linear(problem, self.folds)
-        self.entries = [Entry("linear", [[member] for member in members], outputs)]
-        self.is_late = False
+        self.entries = [Entry("linear", cross_fit_linear(problem, self.folds))]
 
-    def enter(self, family: Family, time_share: float) -> None:
+    def enter(self, family: Family) -> None:
         name, solver = family.name + self.label, family.solver
-        self.is_late |= self.session.deadline() <= self.session.seconds
-        if self.is_late:
+        if self.session.is_late:
             return
-        time_share *= 0.7 if self.is_forward else 1  # leaves time to refit
-        plan = replace(family.plan, time_share=time_share)
-        if len(family.outputs) == self.problem.schema.output_count:
+        plan = family.plan
+        if not isinstance(solver, Lm):  # whose loss may fall late and all at once
             plan = replace(plan, rival=self.loss())
         result = run(name, solver, self.folds, plan, self.session)
         outputs = np.full(self.problem.data.y.shape, np.nan)
         outputs[:, family.outputs] = held_outputs(solver, result.state)[:, family.outputs]
-        members = [solver.members(result.state, copy) for copy in range(len(self.folds))]
-        self.entries.append(Entry(family.name, members, outputs, family, result))
+        self.entries.append(Entry(family.name, outputs, family, result))
 
     def _outputs(self) -> np.ndarray:
         return np.array([entry.outputs for entry in self.entries])
@@ -79,20 +74,28 @@ class Contest:
         return found
 
     def final_members(self, entry: Entry) -> list[list[Member]]:
+        """Each copy goes on for a while on all rows; with `time`, it starts again on them."""
         if entry.family is None or entry.result is None:
             return [[fit_linear(self.problem, ALL_ROWS)]]
-        solver, steps = entry.family.solver, entry.result.steps
+        solver, state, steps = entry.family.solver, entry.result.state, entry.result.steps
+        copies = [ALL_ROWS - copy for copy in range(len(self.folds))]
         if self.is_forward:
-            copies = [ALL_ROWS]
-            refit = run(f"{entry.name}, all rows", solver, copies, Plan(steps), self.session)
-            return [solver.members(refit.state, 0)]
-        return entry.members
+            plan = Plan(steps, time_share=0.6)
+        elif isinstance(solver, Lm):
+            plan = Plan(steps + solver.interval * (steps > 0), origin=(state, steps))
+        else:  # the last third of its schedule, once more
+            plan = Plan(steps, origin=(state, 2 * steps // 3 // solver.interval * solver.interval))
+        if not self.session.is_late:
+            refit = run(f"{entry.name}, all rows", solver, copies, plan, self.session)
+            # A fresh start that time cut short is worse than the folds' own networks.
+            state = state if self.is_forward and refit.stop == Stop.TIME_LIMIT else refit.state
+        return [solver.members(state, copy) for copy in range(len(copies))]
 
 
 def _quick_contest(problem: Problem, session: Session, label: str = "") -> Contest:
     contest = Contest(problem, session, label)
     for family in quick_families(problem):
-        contest.enter(family, time_share=0.3)
+        contest.enter(family)
     return contest
 
 
@@ -118,7 +121,7 @@ def _best_quick_contest(problem: Problem, session: Session) -> Contest:
     plain = _quick_contest(problem, session)
     pairs = zip(problem.schema.targets, problem.data.truth.T, strict=True)
     wide = np.array([not t.log and not t.levels and spans_decades(truth) for t, truth in pairs])
-    if not wide.any() or problem.spill or plain.is_late:
+    if not wide.any() or problem.spill or session.is_late:
         return plain
     logged = _quick_contest(_with_logs(problem, wide), session, " (log)")
     with np.errstate(over="ignore"):
@@ -133,8 +136,11 @@ def fit_auto(problem: Problem, session: Session) -> Fit:
     session.devices.add("CPU")
     contest = _best_quick_contest(problem, session)
     problem = contest.problem
-    for family, time_share in thorough_families(problem, session):
-        contest.enter(family, time_share)
+    quick = slice(1, len(contest.entries))
+    for family in thorough_families(problem, session):
+        contest.enter(family)
+    for output in np.flatnonzero(contest.shares()[quick].sum(axis=0) > 0.6):
+        contest.enter(follow_up_family(problem, int(output)))
     if logs := [shown(c.name) for c in (*problem.schema.inputs, *problem.schema.targets) if c.log]:
         announce(f"In logarithm: {', '.join(logs)}.")
 
@@ -149,7 +155,7 @@ def fit_auto(problem: Problem, session: Session) -> Fit:
     pairs = zip(contest.entries, shares.sum(axis=1), strict=True)
     results = [(share, entry.result) for entry, share in pairs if entry.result]
     leader = max(results, key=lambda pair: pair[0])[1] if results else None
-    is_late = contest.is_late or any(result.stop == Stop.TIME_LIMIT for _, result in results)
+    is_late = session.is_late or any(result.stop == Stop.TIME_LIMIT for _, result in results)
     if is_late:
         note("time_limit ended the search early; this is the best model found by then.")
     facts = {

@@ -72,6 +72,8 @@ class Descent:
         self.mask_starts = int(np.clip(2e5 // self.batch, 64, 10_000))
         self.masks = self.device.put(self._mask_bank(dropout))
         xla = self.device.favours_xla(max(body.stack.sizes)) and not self.team
+        self.stride = int(__import__("os").environ.get("U", 1))
+        body.thin = int(__import__("os").environ.get("TH", 0))
         self._chunk = self.device.compile(self._steps, xla)
         self._forward = self.device.compile(lambda w, x: [body.forward(w, x, ())], xla=False)
 
@@ -113,7 +115,15 @@ class Descent:
                 gradient += slots[0] * (objective.l2 * penalised)
             return self.rule.update(slots, gradient, rates[index], body)
 
-        return ops.fori_loop(span[0], span[1], step, slots)
+        def stride(number: Any, slots: list[Any]) -> list[Any]:
+            for offset in range(self.stride):
+                slots = step(span[0] + number * self.stride + offset, slots)
+            return slots
+
+        strides = (span[1] - span[0]) // self.stride if self.stride > 1 else 0
+        if self.stride > 1:
+            slots = ops.fori_loop(0, strides, stride, slots)
+        return ops.fori_loop(span[0] + strides * self.stride, span[1], step, slots)
 
     def start(self, folds: Sequence[int]) -> Arrays:
         weights = np.array([self.body.start(fold) for fold in folds], self.dtype)

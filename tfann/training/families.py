@@ -1,4 +1,4 @@
-"""The kinds of network that `auto` tries."""
+"""The kinds of network that `auto` tries. Only the table's size shapes them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ from tfann.training.named import adam_batch, adam_steps
 from tfann.training.problem import WEIGHTS, Problem
 from tfann.training.session import Session
 
-_LM_ROWS, _LM_INPUTS = 4000, 30
+_LM_ROWS, _LM_INPUTS, _LM_TARGETS = 3000, 30, 6
 _MOST_BINNED = 100
-_MOST_SEPARATE_TARGETS = 4
+_MANY_ROWS = 2500
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,15 @@ class Family:
     solver: Solver
     plan: Plan
     outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class AdamRecipe:
+    width: int
+    rate: float
+    decay: float
+    mixes: int  # learned values for each binned input; 0 for no bins
+    length: float  # relative to the usual number of steps
 
 
 def _projection(problem: Problem) -> Layer | None:
@@ -36,79 +45,77 @@ def _projection(problem: Problem) -> Layer | None:
     return Layer(kernel, -center @ kernel, "linear")
 
 
-def lm_family(
-    problem: Problem,
-    widths: tuple[int, ...],
-    outputs: tuple[int, ...],
-    activation: str = "tanh",
-    steps: int = 80,
-    gain: float = 1.0,
-    bias: float = 0.5,
+def _lm_family(
+    problem: Problem, output: int, widths: tuple[int, ...], activation: str, steps: int
 ) -> Family:
     projection = _projection(problem)
     inputs = len(projection.bias) if projection else problem.data.x.shape[1]
-    stack = Stack((inputs, *widths, len(outputs)), (activation,) * len(widths) + ("linear",))
+    stack = Stack((inputs, *widths, 1), (activation,) * len(widths) + ("linear",))
 
     def start(fold: int) -> np.ndarray:
-        weights = problem.random(WEIGHTS, fold, stack.size).normal(size=stack.size)
+        weights = problem.random(WEIGHTS, fold, stack.size, steps).normal(size=stack.size)
         layers = stack.layers(weights)
         for layer in layers:
-            layer.kernel[:] *= gain / np.sqrt(len(layer.kernel))
-            layer.bias[:] *= bias
+            layer.kernel[:] /= np.sqrt(len(layer.kernel))
+            layer.bias[:] *= 0.5
         layers[-1].kernel[:] *= 0.1
         layers[-1].bias[:] = 0
-        return np.append(weights, np.zeros(inputs * len(outputs)))
+        return np.append(weights, np.zeros(inputs))
 
     name = f"{'-'.join(map(str, widths))} {activation}, Bayesian Levenberg-Marquardt"
-    if len(outputs) < problem.schema.output_count:
-        name += f", for {problem.schema.targets[outputs[0]].name}"
-        own = np.isin(np.arange(problem.schema.output_count), outputs)
-        problem = replace(
-            problem, data=replace(problem.data, y=np.where(own, problem.data.y, np.nan))
-        )
-    network = LmNetwork(stack, start, outputs, has_skip=True, projection=projection)
-    solver = Lm(problem, network, True, interval=10, most_rows=_LM_ROWS // len(outputs))
-    return Family(name, solver, Plan(steps, patience=2, by_held_rows=True), outputs)
-
-
-def adam_family(
-    problem: Problem,
-    session: Session,
-    widths=(128, 128, 128),
-    bins=48,
-    mixes=5,
-    rate=0.006,
-    decay=0.02,
-    dropout=0.05,
-    steps=None,
-    batch=None,
-    averaging=0.99,
-) -> Family:
-    from tfann.training.adam import Adam
-    from tfann.training.bodies import BinnedBody
-    from tfann.training.descent import Descent
-
-    if len(problem.schema.smooth_features) > _MOST_BINNED:
-        bins, mixes = 16, 0
-    batch = batch or min(adam_batch(problem.row_count), max(problem.row_count * 3 // 4, 1))
-    steps = steps or adam_steps(problem.row_count, max(batch, 128))
-    body, rule = BinnedBody(problem, widths, bins, mixes), Adam(rate, steps, decay, averaging)
-    solver = Descent(problem, session, body, rule, batch, dropout, 5 * steps, -(-steps // 32))
-    solver.worst_rise = 2.0
-    name = f"{'-'.join(map(str, widths))} silu{' on binned inputs' * bool(body.mixes)}, Adam"
-    outputs = tuple(range(problem.schema.output_count))
-    return Family(name, solver, Plan(steps, patience=4, by_held_rows=True), outputs)
+    if problem.schema.output_count > 1:
+        name += f", for {problem.schema.targets[output].name}"
+        y = np.where(np.arange(problem.schema.output_count) == output, problem.data.y, np.nan)
+        problem = replace(problem, data=replace(problem.data, y=y))
+    network = LmNetwork(stack, start, (output,), has_skip=True, projection=projection)
+    solver = Lm(problem, network, is_bayesian=True, interval=10, most_rows=_LM_ROWS)
+    plan = Plan(steps, patience=2, least_gain=0.01, by_held_rows=True, time_share=0.3)
+    return Family(name, solver, plan, (output,))
 
 
 def quick_families(problem: Problem) -> Iterator[Family]:
+    """Small networks for one target each. They win on smooth laws and little noise."""
     config, count = problem.config, problem.schema.output_count
-    if config.classifies or config.loss != "squared" or count > _MOST_SEPARATE_TARGETS:
-        return
-    for output in range(count):
-        for widths in ((16,), (12, 12)):
-            yield lm_family(problem, widths, (output,))
+    if not config.classifies and config.loss == "squared" and count <= _LM_TARGETS:
+        for output in range(count):
+            yield _lm_family(problem, output, (16,), "softplus", 60)
+            yield _lm_family(problem, output, (12, 12), "tanh", 100)
 
 
-def thorough_families(problem: Problem, session: Session) -> Iterator[tuple[Family, float]]:
-    """Each with the share of the remaining time that it may take."""
-    yield adam_family(problem, session), 1.0
+def follow_up_family(problem: Problem, output: int) -> Family:
+    """Worth its time only where the quick families lead."""
+    return _lm_family(problem, output, (12, 12), "silu", 150)
+
+
+def _adam_family(problem: Problem, session: Session, recipe: AdamRecipe, share: float) -> Family:
+    from tfann.training.adam import Adam
+    from tfann.training.binned import BinnedBody
+    from tfann.training.descent import Descent
+
+    rows, widths = problem.row_count, (recipe.width,) * 3
+    mixes = recipe.mixes if len(problem.schema.smooth_features) <= _MOST_BINNED else 0
+    body = BinnedBody(problem, widths, int(np.clip(rows // 12, 16, 96)) if mixes else 24, mixes)
+    batch = min(adam_batch(rows), max(rows * 3 // 4, 1))
+    steps = int(recipe.length * adam_steps(rows, max(batch, 128)))
+    rule = Adam(recipe.rate, steps, recipe.decay, averaging=0.99)
+    solver = Descent(problem, session, body, rule, batch, 0.0, 5 * steps, -(-steps // 32))
+    solver.worst_rise = 2.0  # its checks glance at a few rows, and so are noisy
+    name = f"{'-'.join(map(str, widths))} silu{' on binned inputs' * bool(body.mixes)}, Adam"
+    # As many steps as four checks of a run with 32, however often a long run checks.
+    patience = max(4, steps // solver.interval // 8)
+    plan = Plan(steps, patience=patience, least_rise=0.03, by_held_rows=True, time_share=share)
+    return Family(name, solver, plan, tuple(range(problem.schema.output_count)))
+
+
+def thorough_families(problem: Problem, session: Session) -> Iterator[Family]:
+    """Deeper networks for all targets. Bins catch sharp changes, and their absence smooth ones."""
+    recipes = [AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)]
+    if problem.row_count >= _MANY_ROWS or not any(quick_families(problem)):
+        recipes.append(AdamRecipe(64, rate=0.012, decay=0.15, mixes=0, length=0.7))
+    if problem.row_count >= _MANY_ROWS:
+        recipes.append(AdamRecipe(128, rate=0.006, decay=0.03, mixes=5, length=0.6))
+    if not 0 < len(problem.schema.smooth_features) <= _MOST_BINNED:
+        recipes = list({recipe.width: recipe for recipe in recipes}.values())  # no bins anyway
+    for number, recipe in enumerate(recipes):
+        if not session.is_late:
+            yield _adam_family(problem, session, recipe, 0.6 if recipes[number + 1 :] else 0.8)

@@ -71,10 +71,10 @@ def fit_linear(problem: Problem, fold: int) -> Member:
     return Member((Layer(kernel, solved[-1] - center @ kernel, "linear"),))
 
 
-def cross_fit_linear(problem: Problem, folds: list[int]) -> tuple[list[Member], np.ndarray]:
-    """A member for each fold, and their outputs on the rows that they held out."""
-    members = [fit_linear(problem, fold) for fold in folds]
+def cross_fit_linear(problem: Problem, folds: list[int]) -> np.ndarray:
+    """(N, O): each row's outputs from the fit that held it out."""
     outputs = np.full(problem.data.y.shape, np.nan)
-    for fold, member in zip(folds, members, strict=True):
-        outputs[problem.held_rows(fold)] = member(problem.data.x[problem.held_rows(fold)])
-    return members, outputs
+    for fold in folds:
+        held = problem.held_rows(fold)
+        outputs[held] = fit_linear(problem, fold)(problem.data.x[held])
+    return outputs

@@ -19,6 +19,8 @@ from tfann.training.session import Arrays
 _BLOCK_VALUES = 4_000_000  # of the Jacobian
 _FLOAT64_WORK = 2e7
 _MOST_TRIES = 12
+_FIRST_BETA, _FIRST_EVIDENCE_STEP = 100.0, 6  # a loose prior, until there is a fit to judge
+_PRIOR_WEIGHTS, _PRIOR_SQUARES = 0.1, 1e-3  # keep an unused group's alpha finite
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,7 @@ class _Normal:
 
 
 class Lm:
+    stride = 1
     sees_all_rows = True
     worst_rise = np.inf  # it takes no step that raises its cost
 
@@ -148,9 +151,9 @@ class Lm:
             "weights": np.array([self.network.start(fold) for fold in folds]),
             "update": np.zeros(count),
             "settled": np.zeros(count, bool),
-            "damping": np.full(count, DAMP),
-            "alpha": np.full((count, self.groups[-1] + 1), ALPHA),
-            "beta": np.full((count, len(self.network.outputs)), BETA if self.is_bayesian else 1.0),
+            "damping": np.full(count, 1.0),
+            "alpha": np.full((count, self.groups[-1] + 1), 1.0),
+            "beta": np.full((count, len(self.network.outputs)), _FIRST_BETA if self.is_bayesian else 1.0),
             "effective": np.zeros(count),
         }
 
@@ -229,7 +232,7 @@ class Lm:
             damping = min(damping * 4, 1e12)
         moved |= {"weights": weights, "damping": np.array(damping)}
         moved["settled"] &= damping > 1e6
-        if self.is_bayesian and step >= EV0 and step % 3 == 0:
+        if self.is_bayesian and step >= _FIRST_EVIDENCE_STEP and step % 3 == 0:
             moved |= self._evidence(normal, alpha, weights, (errors * roots) ** 2, roots > 0)
         return moved
 
@@ -253,7 +256,7 @@ class Lm:
         counts = measured.sum(axis=0)
         spare = np.maximum(counts - gamma.sum() * counts / counts.sum(), counts / 10)
         return {
-            "alpha": (gamma + PA) / (np.bincount(self.groups, weights**2) + PB),
+            "alpha": (gamma + _PRIOR_WEIGHTS) / (np.bincount(self.groups, weights**2) + _PRIOR_SQUARES),
             "beta": (spare / (squares.sum(axis=0) + 1e-300)).clip(1e-300, 1e12),
             "effective": gamma.sum(),
         }
@@ -270,4 +273,3 @@ class Lm:
         return self.network.members(state["weights"][copy], self.problem.schema.output_count)
 
 
-DAMP, ALPHA, BETA, EV0, PA, PB = 1.0, 1.0, 100.0, 6, 0.5, 0.05

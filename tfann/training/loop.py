@@ -42,6 +42,7 @@ class Solver(Protocol):
 
     problem: Problem
     interval: int  # steps between checks
+    stride: int  # steps that are compiled as one piece, which a chunk must not cut
     sees_all_rows: bool  # in each step, so that a check on all of them costs little
     worst_rise: float  # the objective, relative to its start, at which a run has diverged
 
@@ -59,9 +60,11 @@ class Plan:
     min_update: float | None = None
     patience: int | None = None  # checks without a gain, after which the run ends
     least_gain: float = 0.0  # the share by which the loss must fall to count as one
+    least_rise: float = -1.0  # of the held-out loss above its best, before patience ends
     by_held_rows: bool = False  # judge by held-out rows, and end on the best check
     rival: float = math.inf  # a held-out loss that makes this run pointless if far below its own
     time_share: float = 1.0
+    origin: tuple[Arrays, int] | None = None  # a state, and the step to go on from
 
 
 @dataclass
@@ -93,7 +96,7 @@ class _Examiner:
     def __init__(self, solver: Solver, folds: Sequence[int], plan: Plan) -> None:
         self.solver, problem = solver, solver.problem
         most = len(problem.data) if solver.sees_all_rows else _WATCHED_ROWS
-        most = _GLANCED_ROWS if plan.by_held_rows else most
+        most = _GLANCED_ROWS if plan.by_held_rows or problem.config.chooses_networks else most
         self.trained = [problem.at_most(problem.train_rows(f), most, f) for f in folds]
         self.held = [problem.at_most(problem.held_rows(f), _WATCHED_ROWS, f) for f in folds]
         self.rows = [np.concatenate(pair) for pair in zip(self.trained, self.held, strict=True)]
@@ -130,7 +133,7 @@ def _stop_reason(course: Course, plan: Plan, state: Arrays, interval: int) -> St
     if not plan.by_held_rows:
         return Stop.CONVERGED
     # A loss that only wavers may still fall as the rate decays; one that has risen will not.
-    return Stop.EARLY if held_loss > course.best_loss * 1.03 else None
+    return Stop.EARLY if held_loss >= course.best_loss * (1 + plan.least_rise) else None
 
 
 def _snapshot(course: Course, state: Arrays, best: Arrays) -> Arrays:
@@ -162,15 +165,17 @@ class _Run:
             if self.course.stop in (Stop.TOTAL_STEP, Stop.TIME_LIMIT):
                 self.course.stop = _stop_reason(self.course, plan, self.state, solver.interval)
         else:
-            self.course = Course()
-            self.state = self.best = solver.start(folds)
+            state, step = plan.origin or (solver.start(folds), 0)
+            self.course, self.state = Course(step), state | {"fold": np.array(folds)}
+            self.best = self.state
             self.check()
 
     def advance_to_next_check(self) -> None:
         course, interval = self.course, self.solver.interval
         goal = min((course.step // interval + 1) * interval, self.plan.steps)
         while course.step < goal:
-            last, began = min(goal, course.step + self.chunk), time.monotonic()
+            steps = self.chunk + -self.chunk % self.solver.stride
+            last, began = min(goal, course.step + steps), time.monotonic()
             self.state = self.solver.advance(self.state, course.step, last, 0.25**course.setbacks)
             speed = (last - course.step) / max(time.monotonic() - began, 1e-6)
             self.chunk = int(np.clip(speed * _CHUNK_SECONDS, 1, 16 * self.chunk))
@@ -192,7 +197,7 @@ class _Run:
         else:
             course.history.append([course.step, objective, accuracy, held_loss, session.seconds])
             loss = held_loss if plan.by_held_rows else objective
-            if loss < course.best_loss or not course.step:
+            if loss < course.best_loss or len(course.history) == 1:
                 course.best_step, course.best_loss, self.best = course.step, loss, self.state
             if loss < course.gained_loss * (1 - plan.least_gain):
                 course.gained_step, course.gained_loss = course.step, loss

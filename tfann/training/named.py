@@ -113,9 +113,9 @@ def _rehearse(name: str, solver: Solver, plan: Plan, session: Session) -> Result
     """Train without one fold, to see how well it goes and where to stop."""
     problem = solver.problem
     assert problem.folds is not None
-    plan = replace(plan, by_held_rows=True, time_share=0.3, patience=30 if name == "lm" else 8)
-    result = run(f"{name} trial", solver, [problem.folds.count - 1], plan, session)
-    return result
+    patience, rise = (30, 0.0) if name == "lm" else (8, 0.1)
+    plan = replace(plan, by_held_rows=True, time_share=0.3, patience=patience, least_rise=rise)
+    return run(f"{name} trial", solver, [problem.folds.count - 1], plan, session)
 
 
 def fit_named(problem: Problem, session: Session, final: bool = True) -> Fit:

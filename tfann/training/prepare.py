@@ -17,10 +17,8 @@ from tfann.schema.folds import make_folds
 from tfann.tables.read import read_blocks, read_sample
 from tfann.training.initial import named_stack
 from tfann.training.named import picks_steps
-from tfann.training.problem import Problem
+from tfann.training.problem import MANY_ROWS, Problem
 from tfann.training.spill import spill_table
-
-_STREAMED_FOLDS = 10  # one of them is held out
 
 
 @contextmanager
@@ -37,7 +35,7 @@ def prepared(data: Any, config: Config) -> Iterator[tuple[Problem, dict[str, Any
     dataset = surveyed_dataset(found, schema, config)
     folds = None
     if config.folds or picks_steps(config):
-        count = config.folds or (_STREAMED_FOLDS if streams else None)
+        count = config.folds or (10 if streams or row_count > MANY_ROWS else None)
         folds = make_folds(dataset, config, count, streams)
     elif config.time:
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")

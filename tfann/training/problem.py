@@ -12,7 +12,8 @@ from tfann.schema.encoding import Schema
 from tfann.schema.folds import Folds
 from tfann.training.spill import Spill
 
-ALL_ROWS = -1  # the "fold" of a copy that holds nothing out
+MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
+ALL_ROWS = -1  # the "fold" of a copy that holds nothing out; lower ones do so with other seeds
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ class Problem:
     def row_count(self) -> int:
         return self.spill.row_count if self.spill else len(self.data)
 
+    @property
+    def is_large(self) -> bool:
+        return self.spill is not None or self.row_count > MANY_ROWS
+
     @cached_property
     def y(self) -> np.ndarray:
         return np.nan_to_num(self.data.y)
@@ -80,12 +85,12 @@ class Problem:
         return self.cell_weights.any(axis=1)
 
     def train_rows(self, fold: int) -> np.ndarray:
-        if self.folds is None or fold == ALL_ROWS:
+        if self.folds is None or fold < 0:
             return np.flatnonzero(self.measured)
         return np.flatnonzero(self.folds.trains(fold) & self.measured)
 
     def held_rows(self, fold: int) -> np.ndarray:
-        return np.empty(0, int) if self.folds is None or fold == ALL_ROWS else self.folds.held(fold)
+        return np.empty(0, int) if self.folds is None or fold < 0 else self.folds.held(fold)
 
     def gain(self, rows: np.ndarray) -> float:
         """Rescales the loss summed over some rows to the objective's data term."""
@@ -107,7 +112,7 @@ class Problem:
 
     def random(self, *purpose: int) -> np.random.Generator:
         """Every random choice is a function of the seed and of what it is for."""
-        return np.random.default_rng([self.config.seed, *(number + 1 for number in purpose)])
+        return np.random.default_rng([self.config.seed, *(number % 2**32 for number in purpose)])
 
     def at_most(self, rows: np.ndarray, count: int, fold: int) -> np.ndarray:
         if len(rows) <= count:

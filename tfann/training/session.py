@@ -115,6 +115,10 @@ class Session:
     def seconds(self) -> float:
         return time.monotonic() - self.started
 
+    @property
+    def is_late(self) -> bool:
+        return self.time_limit is not None and self.seconds >= self.time_limit
+
     def deadline(self, share: float = 1.0) -> float:
         """When `share` of the remaining time will have passed, in seconds since the start."""
         if self.time_limit is None:

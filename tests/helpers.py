@@ -1,0 +1,79 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("TFANN_DATA", ROOT.parent / "shared" / "data"))
+needs_public_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public tables are absent")
+TFANN = [sys.executable, "-m", "tfann"]
+
+# A fit that takes a fraction of a second, for tests that are about something else.
+QUICK = {"every_hidden_floor_num": [6], "regularization": "bayesian", "total_step": 40}
+
+
+def options(**settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def process(*arguments, check=True, **kwargs):
+    command = [*map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=400, **kwargs)
+    assert done.returncode == 0 or not check, done.stdout + done.stderr
+    return Ran(done.returncode, done.stdout, done.stderr)
+
+
+def program(*names):
+    """The path of an outside program. CI must have it; elsewhere its absence skips the test."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if not found:
+        (pytest.fail if os.environ.get("TFANN_REQUIRE_PROGRAMS") else pytest.skip)(f"no {names[0]}")
+    return found
+
+
+def smooth(rows=240, seed=0, noise=0.05):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.uniform(0, 2, (rows, 3)).round(4), columns=["a", "b", "c"])
+    frame["y"] = (np.sin(2 * frame.a) + frame.b * frame.c + rng.normal(0, noise, rows)).round(4)
+    return frame
+
+
+def r2(predicted, truth):
+    return 1 - np.sum((predicted - truth) ** 2) / np.sum((truth - np.mean(truth)) ** 2)
+
+
+def rmse(predicted, truth):
+    return np.sqrt(np.mean((predicted - truth) ** 2))
+
+
+def weights_of(model):
+    layers = [layer for member in model.fitted.network.members for layer in member.layers]
+    return np.concatenate([np.append(layer.kernel, layer.bias) for layer in layers])
+
+
+def public_split(name):
+    frame = pd.read_csv(DATA / "tables" / f"{name}.csv")
+    test = json.loads((DATA / "splits" / f"{name}.json").read_text())["test"][0]
+    return frame.drop(index=test), frame.loc[test]
+
+
+def snapshot(folder):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}

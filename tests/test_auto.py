@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import DATA, QUICK, needs_public_data, options, r2, rmse, smooth
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import confusion_matrix, log_loss
+
+import tfann
+
+
+def test_no_settings_reach_the_demo_noise_with_an_honest_score(demo, cli):
+    out = cli("train", demo / "train.csv").out
+    assert "cross-validation" in out and "linear RMSE" in out and "+/-" in out and "%" in out
+    model, held = tfann.load("model/predict_model"), pd.read_csv("model/predict_model/cross_validation.csv")
+    assert model.validate(demo / "validate.csv")["targets"]["y"]["rmse"] <= 0.11
+    assert len(held) == 1600
+    assert rmse(held.predict, held.y) == pytest.approx(model.outcome["cross_validation"]["y"]["rmse"])
+    assert 0.095 < rmse(held.predict, held.y) < 0.115
+
+
+def specimens(jitter):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(np.repeat(rng.normal(size=(40, 5)), 6, axis=0), columns=[*"abcd", "y"])
+    return frame + rng.normal(size=frame.shape) * [*[jitter] * 4, 0.05]
+
+
+@pytest.mark.parametrize(
+    ("frame", "settings"),
+    [
+        (smooth().assign(y=np.random.default_rng(1).normal(size=240)), {}),
+        (specimens(0.01).assign(specimen=np.arange(240) // 6), {"group": "specimen"}),
+        (specimens(0), {}),
+    ],
+    ids=["noise", "group", "identical"],
+)
+def test_an_unrelated_target_scores_nothing(frame, settings):
+    assert tfann.train(frame, **settings).outcome["cross_validation"]["y"]["r2"] < 0.1
+
+
+def test_time_folds_never_see_the_future_and_the_model_sees_it_all(cli):
+    frame = smooth().assign(t=np.arange(240.0), late=np.arange(240) >= 220)
+    frame["y"] += 10 * frame.late
+    frame.sample(frac=1, random_state=0).to_csv("t.csv", index=False)
+    cli("train", "t.csv", "--target", "y", "--model", "m", *options(time="t"))
+    held = pd.read_csv("m/cross_validation.csv")
+    assert len(held) == 120 and held.predict[held.y > 8].max() < 8
+    assert r2(tfann.load("m").predict(frame), frame.y) > 0.9
+
+
+def test_the_baseline_is_linear_regression_on_the_same_folds():
+    frame = smooth()
+    tfann.train(frame, **QUICK, folds=4, model_save_path="m")
+    folds, errors = pd.read_csv("m/cross_validation.csv").fold, []
+    for fold in range(1, 5):
+        train, held = frame[folds != fold], frame[folds == fold]
+        errors += list(LinearRegression().fit(train[[*"abc"]], train.y).predict(held[[*"abc"]]) - held.y)
+    found = tfann.load("m").outcome["baseline"]["cross_validation"]["y"]["rmse"]
+    assert found == pytest.approx(rmse(np.array(errors), 0), rel=0.01)
+
+
+def test_too_few_distinct_rows_are_split_with_a_note():
+    frame = smooth().assign(a=lambda f: f.a.round() + 0.5)[["a", "y"]]
+    assert "3 distinct rows" in " ".join(tfann.train(frame, **QUICK, folds=5).outcome["notes"])
+
+
+def test_wide_ranges_go_into_logarithm_and_each_measured_cell_is_used():
+    def table(seed):
+        frame = smooth(seed=seed).assign(dose=lambda f: 10 ** (3 * f.a))
+        return frame.assign(y=frame.dose**0.9 * (1 + frame.b), z=frame.a * frame.c).drop(columns="a")
+
+    train, fresh = table(0), table(1)
+    train.loc[::2, "y"], train.loc[1::2, "z"] = np.nan, np.nan
+    model = tfann.train(train, target=["y", "z"])
+    assert [c.name for c in (*model.fitted.schema.inputs, *model.fitted.schema.targets) if c.log] == ["dose", "y"]
+    predicted = model.predict(fresh)
+    assert np.median(np.abs(predicted[:, 0] / fresh.y - 1)) < 0.02 and r2(predicted[:, 1], fresh.z) > 0.99
+
+
+def test_ten_rows_with_more_columns_than_rows():
+    rng = np.random.default_rng(0)
+    level = rng.uniform(size=60)
+    frame = pd.DataFrame(np.outer(level, rng.normal(size=150)) + rng.normal(0, 0.01, (60, 150)))
+    frame = frame.add_prefix("nm").assign(y=3 * level)
+    assert r2(tfann.train(frame[:10]).predict(frame[10:]), frame.y[10:]) > 0.9
+
+
+def test_time_limit_gives_the_best_so_far():
+    model = tfann.train(smooth(5000), time_limit=0.3)
+    assert model.outcome["stop"] == "time_limit" and model.outcome["cross_validation"]["y"]["r2"] > 0.5
+
+
+def test_classification(cli):
+    for name, seed in (("t.csv", 0), ("v.csv", 1)):
+        frame = smooth(seed=seed).assign(y=lambda f: pd.cut(f.y, [-9, 0.6, 1.6, 9], labels=["low", "mid", "high"]))
+        frame.to_csv(name, index=False)
+    assert "task: classification" in cli("train", "t.csv", code=2).err
+    cli("train", "t.csv", *options(task="classification"))
+    cli("predict", "v.csv", "--output", "p.csv")
+    found, scores = pd.read_csv("p.csv"), cli("validate", "v.csv", "--json").json["targets"]["y"]
+    assert scores["accuracy"] == (found.predict == found.y).mean() > 0.85
+    assert scores["log_loss"] == pytest.approx(log_loss(found.y, found.filter(like="probability_")))
+    assert scores["confusion"] == confusion_matrix(found.y, found.predict).tolist()
+    cli("report", "v.csv")
+    with open("report.html", encoding="utf-8") as page:
+        assert "Confusion matrix (v.csv)" in page.read()
+
+
+@needs_public_data
+@pytest.mark.parametrize("name", ["thurber", "chwirut1"])
+def test_bayesian_reaches_the_certified_noise(name):
+    certified = json.loads((DATA / "nist" / "certified.json").read_text())[name]
+    model = tfann.train(DATA / "nist" / f"{name}.csv", regularization="bayesian", every_hidden_floor_num=10, folds=10)
+    assert model.outcome["cross_validation"]["y"]["rmse"] < 1.3 * certified["residual_standard_deviation"]

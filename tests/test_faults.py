@@ -1,0 +1,164 @@
+"""Faults that people met in other tools."""
+
+import io
+import shutil
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from helpers import QUICK, options, r2, smooth
+
+import tfann
+
+FRESH = smooth(seed=1)
+
+
+def table(out):
+    return pd.read_csv(io.StringIO(out), dtype=str, keep_default_na=False)
+
+
+def test_columns_are_matched_by_name(saved):
+    model = tfann.load(saved)
+    shuffled = FRESH[["c", "b", "a"]].assign(extra="x").rename(columns={"a": " A "})
+    np.testing.assert_array_equal(model.predict(shuffled), model.predict(FRESH))
+    with pytest.raises(tfann.TfannError, match="no column 'b'"):
+        model.predict(FRESH.drop(columns="b"))
+
+
+def test_a_name_in_other_case_is_not_taken_from_its_owner():
+    model = tfann.train(smooth().rename(columns={"a": "T", "b": "t"}), **QUICK)
+    with pytest.raises(tfann.TfannError, match="no column 't'"):
+        model.predict({"T": 1, "c": 1})
+
+
+def test_a_moved_model_needs_no_training_file_and_a_row_no_company(cli):
+    smooth().to_csv("t.csv", index=False)
+    cli("train", "t.csv", "--model", "m", *options(**QUICK))
+    Path("t.csv").unlink()
+    shutil.move("m", "elsewhere")
+    FRESH.to_csv("all.csv", index=False)
+    FRESH[7:8].to_csv("one.csv", index=False)
+    whole, alone = (table(cli("predict", name, "--model", "elsewhere").out) for name in ("all.csv", "one.csv"))
+    assert whole.predict[7] == alone.predict[0] and r2(whole.predict.astype(float), FRESH.y) > 0.9
+
+
+def test_counters_in_a_sorted_file_are_left_out_but_time_stays():
+    frame = smooth().sort_values("y", ignore_index=True)
+    frame.insert(0, "sample_id", frame.index + 100)
+    frame.insert(0, "label", [f"run {n}" for n in frame.index])
+    frame.to_csv("t.csv")
+    model = tfann.train("t.csv", **QUICK)
+    assert model.inputs == ["a", "b", "c"] and r2(model.predict(FRESH), FRESH.y) > 0.9
+    assert all(name in " ".join(model.outcome["notes"]) for name in ("Unnamed: 0", "sample_id", "label"))
+    assert "time" in tfann.train(smooth().assign(time=range(240)), target="y", **QUICK).inputs
+
+
+@pytest.mark.parametrize("features", [None, ["a", "b", "c", "pressure"]])
+def test_a_constant_input_that_later_changes(features):
+    model = tfann.train(smooth().assign(pressure=14.62), target="y", features=features, **QUICK)
+    assert r2(model.predict(FRESH.assign(pressure=14.7)), FRESH.y) > 0.9
+
+
+def test_validate_agrees_with_a_hand_calculation(saved, cli):
+    FRESH.assign(y=FRESH.y + 3).to_csv("v.csv", index=False)
+    scores = cli("validate", "v.csv", "--model", saved, "--json", *options(precision=3)).json
+    found = table(cli("predict", "v.csv", "--model", saved).out).astype(float)
+    errors = (found.predict - found.y).abs()
+    by_hand = {"rmse": (errors**2).mean() ** 0.5, "mae": errors.mean(), "accuracy": (errors < 3).mean()}
+    assert scores["rows"] == 240
+    assert scores["targets"]["y"] == pytest.approx(by_hand | {"r2": r2(found.predict, found.y)})
+
+
+def test_blanks_and_infinities_are_reported_by_cell_and_drop_no_row(cli):
+    frame = smooth()
+    frame.loc[3, "a"], frame.loc[4, "a"], frame.loc[5, "y"], frame.loc[6, "y"] = [np.nan, np.inf] * 2
+    frame.to_csv("t.csv", index=False)
+    err = cli("train", "t.csv", *options(**QUICK)).err
+    assert all(f"line {line}, column '{name}'" in err for line, name in zip((5, 6, 7, 8), "aayy", strict=True))
+    ran = cli("predict", "t.csv", "--notes")
+    found = table(ran.out)
+    assert len(found) == 240 and np.isfinite(found.predict.astype(float)).all()
+    assert "line 5" in ran.err and "'inf' is missing" in found.notes[4] and not found.notes[2]
+
+
+def with_alloy(frame, levels):
+    codes = np.arange(len(frame)) % len(levels)
+    return frame.assign(alloy=np.array(levels)[codes], y=frame.y + codes)[["a", "b", "c", "alloy", "y"]]
+
+
+@pytest.mark.parametrize("levels", [["NA", "None", "KCl"], ["Co", "CO", "Ni"]])
+def test_levels_stay_apart_and_cells_come_back_as_typed(cli, levels):
+    with_alloy(smooth(), levels).to_csv("t.csv", index=False)
+    cli("train", "t.csv", *options(**QUICK))
+    rows = [f"0007,1.50000,1,1,{level}" for level in levels]
+    Path("p.csv").write_text("\n".join(["code,a,b,c,alloy", *rows]))
+    lines = cli("predict", "p.csv").out.splitlines()[1:]
+    assert [line.rpartition(",")[0] for line in lines] == rows
+    np.testing.assert_allclose(np.diff([float(line.rpartition(",")[2]) for line in lines]), 1, atol=0.2)
+
+
+def test_an_unseen_level_is_named_and_leaves_other_rows_alone(caplog):
+    model = tfann.train(with_alloy(smooth(), ["steel", "brass", "Steel "]), **QUICK)
+    assert model.fitted.schema.inputs[3].levels == ("brass", "steel") and "one level" in caplog.text
+    rows = with_alloy(FRESH, ["STEEL", "brass"])
+    before = model.predict(rows)
+    rows.loc[0, "alloy"] = "titanium"
+    np.testing.assert_array_equal(model.predict(rows)[1:], before[1:])
+    assert "'alloy' is a level not seen" in caplog.text and "titanium" in caplog.text
+
+
+def test_thousands_of_levels_stay_small():
+    frame = smooth(9000).assign(part=lambda f: "p" + (f.index % 3000).astype(str))
+    model = tfann.train(frame, target="y", hidden_floors_num=0, optimizer="lm", total_step=2)
+    assert "part" in model.inputs and len(model.fitted.schema.features) == 503
+
+
+def test_a_no_reading_marker_is_remembered_and_a_log_of_zero_is_blank(cli):
+    frame = smooth()
+    frame.loc[::20, "b"] = -200
+    frame.to_csv("t.csv", index=False)
+    assert "no reading" in cli("train", "t.csv", *options(**QUICK, log="a")).err
+    Path("p.csv").write_text("a,b,c\n1,-200,1\n1,,1\n0,1,1\n1,1,50\n")
+    ran = cli("predict", "p.csv")
+    found = table(ran.out).predict
+    assert found[0] == found[1] != "" and found[2] == ""
+    assert "no logarithm" in ran.err and "'c' is outside the training range" in ran.err
+
+
+def test_dates_carry_their_season_and_their_order_to_predict():
+    days = pd.date_range("2020-01-01", periods=400, freq="3D")
+    frame = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "y": np.sin(days.day_of_year * 2 * np.pi / 365.25)})
+    model = tfann.train(frame, **QUICK)
+    np.testing.assert_allclose(model.predict({"day": ["01/04/2022", "2022-10-01"]}), [1, -1], atol=0.05)
+
+
+def test_output_keeps_the_dialect_and_overwrites_nothing(saved, cli):
+    text = "a;b;c;predict\n1,5;1;0,25;old\n"
+    Path("p.csv").write_text(text)
+    assert "overwrite" in cli("predict", "p.csv", "--model", saved, "--output", "p.csv", code=2).err
+    header, row = cli("predict", "p.csv", "--model", saved).out.splitlines()
+    assert header == "a;b;c;predict;predict_2" and row.startswith("1,5;1;0,25;old;0,")
+    assert Path("p.csv").read_text() == text
+
+
+def test_users_text_stays_text(saved, cli):
+    frame = FRESH[:3].assign(**{"=name": ["=1+1", "@cmd", "0007"], "signed": ["-5", "-x", "+1"]})
+    frame.to_parquet("p.parquet")
+    found = table(cli("predict", "p.parquet", "--model", saved).out)
+    assert found["'=name"].tolist() == ["'=1+1", "'@cmd", "0007"] and found.signed.tolist() == ["-5", "'-x", "+1"]
+    frame.to_csv("p.csv", index=False)
+    for name in ("out.xlsx", "out.parquet"):
+        cli("predict", "p.csv", "--model", saved, "--output", name)
+    cells = openpyxl.load_workbook("out.xlsx").active["E"]
+    assert [(c.value, c.data_type) for c in cells] == [(v, "s") for v in ("=name", "=1+1", "@cmd", "0007")]
+    np.testing.assert_allclose(pd.read_excel("out.xlsx", engine="openpyxl").predict, pd.read_parquet("out.parquet").predict)
+
+
+def test_inspect_shows_what_train_would_refuse(cli):
+    smooth().astype(object).replace({smooth().b[9]: "broken"}).to_csv("t.csv")
+    columns = cli("inspect", "t.csv", "--json").json["columns"]
+    assert [c["role"] for c in columns.values()] == ["ignored", "input", "input", "input", "target"]
+    assert columns["b"]["kind"] == "number" and "line 11" in columns["b"]["suspect"][0]
+    assert "line 11, column 'b': found 'broken'" in cli("train", "t.csv", code=2).err
