@@ -55,7 +55,9 @@ class Device:
     def compile(self, function: Callable[..., Any], xla: bool) -> Callable[..., Any]:
         """JAX always goes through XLA."""
         if ON_JAX:
-            compiled = jax.jit(function)
+            # Tuning Triton's products takes many seconds, and they are no faster than cuBLAS here.
+            options = {"xla_gpu_enable_triton_gemm": False} if self.is_gpu else None
+            compiled = jax.jit(function, compiler_options=options)
         else:
             compiled = tf.function(function, jit_compile=xla, autograph=False)
 

@@ -72,8 +72,10 @@ class Descent:
         self.mask_starts = int(np.clip(2e5 // self.batch, 64, 10_000))
         self.masks = self.device.put(self._mask_bank(dropout))
         xla = self.device.favours_xla(max(body.stack.sizes)) and not self.team
-        self.stride = int(__import__("os").environ.get("U", 1))
-        body.thin = int(__import__("os").environ.get("TH", 0))
+        # On a GPU each turn of the loop waits for the host, but unrolling takes time to compile.
+        is_long = expected_steps >= 10_000 and not problem.config.chooses_networks
+        self.stride = 20 if self.device.is_gpu and xla and is_long else 1
+        body.thin = 4 if self.device.is_gpu else 0
         self._chunk = self.device.compile(self._steps, xla)
         self._forward = self.device.compile(lambda w, x: [body.forward(w, x, ())], xla=False)
 

@@ -31,14 +31,16 @@ def named_stack(schema: Schema, config: Config) -> Stack:
     return stack
 
 
-def drawn_weights(stack: Stack, initializer: str, rng: np.random.Generator) -> np.ndarray:
-    if initializer == "normal":
+def _drawn_weights(stack: Stack, config: Config, rng: np.random.Generator) -> np.ndarray:
+    if config.initializer == "normal":
         return rng.normal(size=stack.size)
     weights = rng.uniform(-1, 1, stack.size)
-    if initializer == "glorot":
-        for layer in stack.layers(weights):
+    if config.initializer == "glorot":
+        for depth, layer in enumerate(stack.layers(weights)):
             layer.kernel[:] *= np.sqrt(6 / sum(layer.kernel.shape))
-            layer.bias[:] = 0
+            # S-shaped units that all start at 0 are odd functions, and slow to learn anything else.
+            spreads = depth == 0 and layer.activation in ("tanh", "sigmoid", "softsign")
+            layer.bias[:] *= min(len(layer.bias) / 10, 2) if spreads and config.train_biases else 0
     return weights
 
 
@@ -47,7 +49,7 @@ def starting_weights(stack: Stack, problem: Problem, fold: int) -> np.ndarray:
     if config.initial_weights:
         parts = (layer[part] for layer in config.initial_weights for part in ("kernel", "bias"))
         return np.concatenate([np.ravel(part) for part in parts])
-    weights = drawn_weights(stack, config.initializer, problem.random(WEIGHTS, fold))
+    weights = _drawn_weights(stack, config, problem.random(WEIGHTS, fold))
     # A feature that is always 0 gets no gradient, so a random weight on it would stay for good.
     stack.layers(weights)[0].kernel[~problem.data.x.any(axis=0)] = 0
     return weights
