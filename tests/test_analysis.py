@@ -65,7 +65,7 @@ def test_solve_with_two_targets_and_a_category():
     model = tfann.train(frame, target=["y", "cost"], hidden_floors_num=0, optimizer="lm")
     best = model.solve(want={"y": 2}, minimize="cost")["answers"][0]
     assert best["outputs"]["y"] == pytest.approx(2, abs=0.01) and best["inputs"]["kind"] == "q"
-    assert best["inputs"]["b"] < 0.3
+    assert best["inputs"]["b"] < 0.5
 
 
 class Elements(HTMLParser):

@@ -100,7 +100,7 @@ def test_levels_stay_apart_and_cells_come_back_as_typed(cli, levels):
 
 
 def test_an_unseen_level_is_named_and_leaves_other_rows_alone(caplog):
-    model = tfann.train(with_alloy(smooth(), ["steel", "brass", "Steel "]), **QUICK)
+    model = tfann.train(with_alloy(smooth(), ["steel", "brass", "steel", "Ｓteel. "]), **QUICK)
     assert model.fitted.schema.inputs[3].levels == ("brass", "steel") and "one level" in caplog.text
     rows = with_alloy(FRESH, ["STEEL", "brass"])
     before = model.predict(rows)

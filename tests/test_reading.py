@@ -51,6 +51,7 @@ HABITS = {
     "metadata": "Exported,2024-01-05,,\nOperator,A,,\n,,,\n" + TEXT,
     "group names": "inputs,,,result\n" + TEXT,
     "units": f"{HEADER}\n°C,kN,-,mm\n{BODY}",
+    "no units": f"{HEADER}\n-,-,,-\n{BODY}",
     "empty rows": TEXT.replace("\n", "\n\n", 4) + ",,,\n   \n",
     "empty column": "".join(f",{line}\n" for line in TEXT.splitlines()),
     "trailing separator": HEADER + "\n" + BODY.replace("\n", ",\n"),

@@ -72,12 +72,13 @@ def _join(cluster: Cluster, seconds: float) -> Team:
         cluster_register_timeout_in_ms=int(seconds * 1000),
         coordinated_jobs=[job(name=name, num_tasks=count) for name, count in cluster.jobs],
     )
+    context.context().coordination_service.cluster_register_with_barrier = True
     options = tf.distribute.experimental.CommunicationOptions(timeout_seconds=seconds)
     try:
         return Team(tf.distribute.MultiWorkerMirroredStrategy(None, options), cluster)
     except (tf.errors.OpError, RuntimeError, ValueError) as error:
         raise TfannError(
-            f"Not every worker in TF_CONFIG joined ({str(error).splitlines()[0][:200]}). Start the "
+            f"Not every worker in TF_CONFIG joined ({str(error).partition('.')[0]}). Start the "
             "same command on each of them, check their addresses, or raise `worker_timeout`."
         ) from None
 

@@ -1,6 +1,7 @@
 """Which spellings are one category."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -23,6 +24,8 @@ def ignores_case(text: str, levels: Sequence[str]) -> bool:
 
 def _keys(texts: Sequence[str], known: Sequence[str]) -> list[str]:
     def key(text: str) -> str:
+        text = unicodedata.normalize("NFKC", text)
+        text = text.rstrip(".。\0") or text
         if whole := _WHOLE.fullmatch(text):
             return whole[1]
         return text.casefold() if ignores_case(text, known) else text

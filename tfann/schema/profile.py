@@ -10,12 +10,13 @@ from tfann.errors import counted, listed, shown
 from tfann.schema.cells import Cells, read_cells
 from tfann.schema.encoding import Column
 from tfann.schema.levels import find_levels
-from tfann.tables.dates import date_readings, is_temporal, time_readings
+from tfann.tables.dates import are_serial_dates, date_readings, is_temporal, time_readings
 from tfann.tables.numbers import CURRENCIES, is_missing, is_text, readings
 from tfann.tables.table import Table
 
 _READERS = {"number": readings, "date": date_readings, "time": time_readings}
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,_-][^\d\s]{0,7}[23]?)")
+_DATE_WORD = re.compile(r"date|datum|day|time|when|日期", re.I)
 _LARGEST = 1e150  # squares of larger numbers overflow
 
 
@@ -131,6 +132,11 @@ def profile_column(table: Table, index: int, options: Files, as_category: bool) 
         profile.remarks.append(f"In {shown(column.name)}, these are one level: {listed(merged)}.")
     if kind == "number":
         _screen(profile, table, options)
+        if _DATE_WORD.search(column.name) and are_serial_dates(profile.present):
+            profile.remarks.append(
+                f"{shown(column.name)} looks like a spreadsheet's serial dates, and is used as plain "
+                "numbers. Format it as dates to let the model see seasons and weekdays."
+            )
     profile.missing = len(table) - len(profile.present) - len(read.unreadable)
     return profile
 

@@ -76,6 +76,11 @@ def date_readings(cell: str) -> dict[str, float]:
     return values
 
 
+def are_serial_dates(numbers: np.ndarray) -> bool:
+    """In the range of a spreadsheet's day numbers from 1970 to 2060."""
+    return len(numbers) > 0 and bool(((numbers >= 25569) & (numbers < 58441)).all())
+
+
 def is_temporal(column: pa.Array) -> bool:
     return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
 

@@ -130,7 +130,8 @@ def find_layout(rows: list[Row], source: str, stated: int | None, missing: Seque
         below = [row for row in rows[:-1] if row[0] > header_line]
         for line, cells in below[:3]:
             values, words = sample.count(cells)
-            if values > words // 3 or not words:
+            only_dashes = not "".join(cells).strip("-–— ")
+            if values > words // 3 or not (words or only_dashes):
                 break
             note(f"{source}, line {line}: {shown(cells)} is taken as units, not data.")
             first_line = line + 1

@@ -9,7 +9,7 @@ from tfann.fitted import HISTORY_COLUMNS
 from tfann.network import Member, Network
 from tfann.schema.fit import scaled_target, spans_decades
 from tfann.training.blend import blend_shares, blended
-from tfann.training.families import Family, follow_up_family, quick_families, thorough_families
+from tfann.training.families import Family, follow_up_families, quick_families, thorough_families
 from tfann.training.fit import Fit
 from tfann.training.linear import cross_fit_linear, fit_linear
 from tfann.training.lm import Lm
@@ -139,8 +139,8 @@ def fit_auto(problem: Problem, session: Session) -> Fit:
     quick = slice(1, len(contest.entries))
     for family in thorough_families(problem, session):
         contest.enter(family)
-    for output in np.flatnonzero(contest.shares()[quick].sum(axis=0) > 0.6):
-        contest.enter(follow_up_family(problem, int(output)))
+    for family in follow_up_families(problem, contest.shares()[quick].sum(axis=0)):
+        contest.enter(family)
     if logs := [shown(c.name) for c in (*problem.schema.inputs, *problem.schema.targets) if c.log]:
         announce(f"In logarithm: {', '.join(logs)}.")
 

@@ -34,6 +34,11 @@ class AdamRecipe:
     length: float  # relative to the usual number of steps
 
 
+_BINNED = AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)
+_PLAIN = AdamRecipe(64, rate=0.012, decay=0.15, mixes=0, length=0.7)
+_WIDE = AdamRecipe(128, rate=0.006, decay=0.03, mixes=5, length=0.8)
+
+
 def _projection(problem: Problem) -> Layer | None:
     """Onto the leading principal components, where there are too many inputs."""
     x = problem.data.x[problem.at_most(np.arange(len(problem.data)), 1000, 0)].astype(np.float64)
@@ -73,18 +78,15 @@ def _lm_family(
     return Family(name, solver, plan, (output,))
 
 
+def _suits_lm(problem: Problem) -> bool:
+    return problem.objective.loss == "squared" and problem.schema.output_count <= _LM_TARGETS
+
+
 def quick_families(problem: Problem) -> Iterator[Family]:
     """Small networks for one target each. They win on smooth laws and little noise."""
-    config, count = problem.config, problem.schema.output_count
-    if not config.classifies and config.loss == "squared" and count <= _LM_TARGETS:
-        for output in range(count):
-            yield _lm_family(problem, output, (16,), "softplus", 60)
-            yield _lm_family(problem, output, (12, 12), "tanh", 100)
-
-
-def follow_up_family(problem: Problem, output: int) -> Family:
-    """Worth its time only where the quick families lead."""
-    return _lm_family(problem, output, (12, 12), "silu", 150)
+    for output in range(problem.schema.output_count if _suits_lm(problem) else 0):
+        yield _lm_family(problem, output, (16,), "softplus", 60)
+        yield _lm_family(problem, output, (12, 12), "tanh", 100)
 
 
 def _adam_family(problem: Problem, session: Session, recipe: AdamRecipe, share: float) -> Family:
@@ -109,13 +111,16 @@ def _adam_family(problem: Problem, session: Session, recipe: AdamRecipe, share: 
 
 def thorough_families(problem: Problem, session: Session) -> Iterator[Family]:
     """Deeper networks for all targets. Bins catch sharp changes, and their absence smooth ones."""
-    recipes = [AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)]
-    if problem.row_count >= _MANY_ROWS or not any(quick_families(problem)):
-        recipes.append(AdamRecipe(64, rate=0.012, decay=0.15, mixes=0, length=0.7))
-    if problem.row_count >= _MANY_ROWS:
-        recipes.append(AdamRecipe(128, rate=0.006, decay=0.03, mixes=5, length=0.6))
-    if not 0 < len(problem.schema.smooth_features) <= _MOST_BINNED:
-        recipes = list({recipe.width: recipe for recipe in recipes}.values())  # no bins anyway
-    for number, recipe in enumerate(recipes):
+    has_many_rows = problem.row_count >= _MANY_ROWS
+    recipes = [_BINNED] if 0 < len(problem.schema.smooth_features) <= _MOST_BINNED else []
+    recipes += [_PLAIN] * (has_many_rows or not recipes or not _suits_lm(problem))
+    recipes += [_WIDE] * has_many_rows
+    for recipe in recipes:
         if not session.is_late:
-            yield _adam_family(problem, session, recipe, 0.6 if recipes[number + 1 :] else 0.8)
+            yield _adam_family(problem, session, recipe, 0.8 if recipe == recipes[-1] else 0.6)
+
+
+def follow_up_families(problem: Problem, quick_shares: np.ndarray) -> Iterator[Family]:
+    """Worth their time only for the targets on which the quick families lead."""
+    for output in np.flatnonzero(quick_shares > 0.6):
+        yield _lm_family(problem, int(output), (12, 12), "silu", 150)
