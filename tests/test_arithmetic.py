@@ -42,7 +42,9 @@ def descend(layers, gradient, steps, rate, penalty="None", strength=0.0, momentu
     speeds = [{"kernel": 0, "bias": 0} for _ in layers]
     for _ in range(steps):
         for layer, speed, slopes in zip(layers, speeds, gradient(layers), strict=True):
-            slopes["kernel"] = slopes["kernel"] + strength * PENALTY_SLOPES[penalty](layer["kernel"])
+            slopes["kernel"] = slopes["kernel"] + strength * PENALTY_SLOPES[penalty](
+                layer["kernel"]
+            )
             for part in layer:
                 speed[part] = momentum * speed[part] - rate * slopes[part]
                 layer[part] = layer[part] + speed[part]
@@ -59,8 +61,17 @@ def matrices(frame):
 def test_two_hundred_steps_agree_with_numpy(activation, penalty, widths):
     frame, layers = smooth(40), start([3, *widths, 1])
     settings = {"regularization": penalty, "regularization_rate": 0.3, "activation": activation}
-    model = tfann.train(frame, scaling="none", initial_weights=layers, learning_rate=5e-4, total_step=200, **settings)
-    expected = descend(layers, lambda now: gradients(now, *matrices(frame), activation), 200, 5e-4, penalty, 0.3)
+    model = tfann.train(
+        frame,
+        scaling="none",
+        initial_weights=layers,
+        learning_rate=5e-4,
+        total_step=200,
+        **settings,
+    )
+    expected = descend(
+        layers, lambda now: gradients(now, *matrices(frame), activation), 200, 5e-4, penalty, 0.3
+    )
     np.testing.assert_allclose(weights_of(model), expected, atol=1e-9)
 
 
@@ -68,10 +79,31 @@ def test_two_hundred_steps_agree_with_numpy(activation, penalty, widths):
 def test_losses_momentum_mean_weights_and_gaps_agree_with_numpy_in_float32(loss):
     frame, layers = smooth(800), start([3, 8, 2])
     frame["z"], frame["w"] = (frame.a - frame.b).where(frame.index % 3 > 0), 1 + frame.index % 4
-    x, y, shares = matrices(frame)[0], frame[["y", "z"]].to_numpy(), frame[["w"]].to_numpy() / frame.w.sum()
-    settings = {"loss": loss, "reduction": "mean", "momentum": 0.8, "regularization": "L2", "regularization_rate": 0.01}
-    model = tfann.train(frame, target=["y", "z"], weight="w", scaling="none", initial_weights=layers, learning_rate=0.005, total_step=100, **settings)
-    expected = descend(layers, lambda now: gradients(now, x, y, "tanh", loss, shares), 100, 0.005, "L2", 0.01, 0.8)
+    x, y, shares = (
+        matrices(frame)[0],
+        frame[["y", "z"]].to_numpy(),
+        frame[["w"]].to_numpy() / frame.w.sum(),
+    )
+    settings = {
+        "loss": loss,
+        "reduction": "mean",
+        "momentum": 0.8,
+        "regularization": "L2",
+        "regularization_rate": 0.01,
+    }
+    model = tfann.train(
+        frame,
+        target=["y", "z"],
+        weight="w",
+        scaling="none",
+        initial_weights=layers,
+        learning_rate=0.005,
+        total_step=100,
+        **settings,
+    )
+    expected = descend(
+        layers, lambda now: gradients(now, x, y, "tanh", loss, shares), 100, 0.005, "L2", 0.01, 0.8
+    )
     np.testing.assert_allclose(weights_of(model), expected, atol=2e-4)
 
 
@@ -79,14 +111,35 @@ def test_losses_momentum_mean_weights_and_gaps_agree_with_numpy_in_float32(loss)
 def test_a_mini_batch_takes_its_share_of_the_penalty(batch):
     frame, layers = pd.concat([smooth(1)] * 12), start([3, 4, 1])  # equal rows: order cannot matter
     settings = {"regularization": "L2", "regularization_rate": 0.6, "batch_size": batch}
-    model = tfann.train(frame, scaling="none", initial_weights=layers, learning_rate=0.002, total_step=30, **settings)
-    expected = descend(layers, lambda now: gradients(now, *matrices(frame[:batch]), "tanh"), 30, 0.002, "L2", 0.6 * batch / 12)
+    model = tfann.train(
+        frame,
+        scaling="none",
+        initial_weights=layers,
+        learning_rate=0.002,
+        total_step=30,
+        **settings,
+    )
+    expected = descend(
+        layers,
+        lambda now: gradients(now, *matrices(frame[:batch]), "tanh"),
+        30,
+        0.002,
+        "L2",
+        0.6 * batch / 12,
+    )
     np.testing.assert_allclose(weights_of(model), expected, atol=1e-10)
 
 
 def test_an_epoch_of_mini_batches_sees_each_row_once():
     frame, layers = smooth(24), start([3, 4, 1])
-    model = tfann.train(frame, scaling="none", initial_weights=layers, learning_rate=1e-8, total_step=6, batch_size=4)
+    model = tfann.train(
+        frame,
+        scaling="none",
+        initial_weights=layers,
+        learning_rate=1e-8,
+        total_step=6,
+        batch_size=4,
+    )
     expected = descend(layers, lambda now: gradients(now, *matrices(frame), "tanh"), 1, 1e-8)
     np.testing.assert_allclose(weights_of(model), expected, atol=1e-11, rtol=0)
 
@@ -95,16 +148,27 @@ def test_adam_agrees_with_keras_adamw():
     from tfann.keras_io.startup import keras
 
     frame, layers = smooth(40), start([3, 5, 1])
-    settings = {"optimizer": "adam", "schedule": "constant", "weight_decay": 0.1, "reduction": "mean"}
-    model = tfann.train(frame, scaling="none", initial_weights=layers, learning_rate=0.01, total_step=30, **settings)
-    peer = keras.Sequential([keras.Input((3,)), keras.layers.Dense(5, "tanh"), keras.layers.Dense(1)])
+    settings = {
+        "optimizer": "adam",
+        "schedule": "constant",
+        "weight_decay": 0.1,
+        "reduction": "mean",
+    }
+    model = tfann.train(
+        frame, scaling="none", initial_weights=layers, learning_rate=0.01, total_step=30, **settings
+    )
+    peer = keras.Sequential(
+        [keras.Input((3,)), keras.layers.Dense(5, "tanh"), keras.layers.Dense(1)]
+    )
     peer.set_weights([layer[part] for layer in layers for part in ("kernel", "bias")])
     optimizer = keras.optimizers.AdamW(0.01, 0.1, beta_2=0.95, epsilon=1e-8)
     optimizer.exclude_from_weight_decay(var_names=["bias"])
     peer.compile(optimizer, "mse")
     for _ in range(30):
         peer.train_on_batch(*matrices(frame))
-    np.testing.assert_allclose(weights_of(model), np.concatenate([w.ravel() for w in peer.get_weights()]), atol=2e-5)
+    np.testing.assert_allclose(
+        weights_of(model), np.concatenate([w.ravel() for w in peer.get_weights()]), atol=2e-5
+    )
 
 
 def test_lm_on_a_linear_network_gives_weighted_ridge_regression():
@@ -114,16 +178,28 @@ def test_lm_on_a_linear_network_gives_weighted_ridge_regression():
     settings = {"regularization": "L2", "regularization_rate": 8, "weight": "w", "target": "y"}
     model = tfann.train(frame, hidden_floors_num=0, optimizer="lm", scaling="none", **settings)
     ridge = Ridge(alpha=4).fit(*matrices(frame), sample_weight=frame.w / frame.w.mean())
-    np.testing.assert_allclose(weights_of(model), np.append(ridge.coef_, ridge.intercept_), atol=1e-6)
+    np.testing.assert_allclose(
+        weights_of(model), np.append(ridge.coef_, ridge.intercept_), atol=1e-6
+    )
 
 
 def test_lm_with_l1_gives_the_lasso():
     from sklearn.linear_model import Lasso
 
     frame = smooth(60)
-    model = tfann.train(frame, hidden_floors_num=0, optimizer="lm", scaling="none", regularization="L1", regularization_rate=30, total_step=300)
+    model = tfann.train(
+        frame,
+        hidden_floors_num=0,
+        optimizer="lm",
+        scaling="none",
+        regularization="L1",
+        regularization_rate=30,
+        total_step=300,
+    )
     lasso = Lasso(alpha=30 / 120, tol=1e-10).fit(*matrices(frame))
-    np.testing.assert_allclose(weights_of(model), np.append(lasso.coef_, lasso.intercept_), atol=1e-4)
+    np.testing.assert_allclose(
+        weights_of(model), np.append(lasso.coef_, lasso.intercept_), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -131,13 +207,17 @@ def test_activations_agree_with_keras(name):
     from tfann.keras_io.startup import keras
 
     z = np.append(np.linspace(-6, 6, 25), [-800, 800])
-    np.testing.assert_allclose(activate(name, z), keras.activations.get(name)(z.astype("f")), 1e-5, 1e-6)
+    np.testing.assert_allclose(
+        activate(name, z), keras.activations.get(name)(z.astype("f")), 1e-5, 1e-6
+    )
 
 
 def test_mazurs_example(cli):
     config = ROOT / "configs" / "backprop-by-hand.yaml"
     cli("train", "--config", config, "--model", "m")
-    np.testing.assert_allclose(pd.read_csv("m/history.csv").loss / 2, [0.298371109, 0.291027774], atol=1e-9)
+    np.testing.assert_allclose(
+        pd.read_csv("m/history.csv").loss / 2, [0.298371109, 0.291027774], atol=1e-9
+    )
     shown = cli("inspect", "m", "--weights").out
     assert "0.35891648" in shown and "0.40866618" in shown
     cli("train", "--config", config, "--model", "m", "--set", "total_step=10000")

@@ -13,10 +13,15 @@ import tfann
 def test_no_settings_reach_the_demo_noise_with_an_honest_score(demo, cli):
     out = cli("train", demo / "train.csv").out
     assert "cross-validation" in out and "linear RMSE" in out and "+/-" in out and "%" in out
-    model, held = tfann.load("model/predict_model"), pd.read_csv("model/predict_model/cross_validation.csv")
+    model, held = (
+        tfann.load("model/predict_model"),
+        pd.read_csv("model/predict_model/cross_validation.csv"),
+    )
     assert model.validate(demo / "validate.csv")["targets"]["y"]["rmse"] <= 0.11
     assert len(held) == 1600
-    assert rmse(held.predict, held.y) == pytest.approx(model.outcome["cross_validation"]["y"]["rmse"])
+    assert rmse(held.predict, held.y) == pytest.approx(
+        model.outcome["cross_validation"]["y"]["rmse"]
+    )
     assert 0.095 < rmse(held.predict, held.y) < 0.115
 
 
@@ -55,7 +60,9 @@ def test_the_baseline_is_linear_regression_on_the_same_folds():
     folds, errors = pd.read_csv("m/cross_validation.csv").fold, []
     for fold in range(1, 5):
         train, held = frame[folds != fold], frame[folds == fold]
-        errors += list(LinearRegression().fit(train[[*"abc"]], train.y).predict(held[[*"abc"]]) - held.y)
+        errors += list(
+            LinearRegression().fit(train[[*"abc"]], train.y).predict(held[[*"abc"]]) - held.y
+        )
     found = tfann.load("m").outcome["baseline"]["cross_validation"]["y"]["rmse"]
     assert found == pytest.approx(rmse(np.array(errors), 0), rel=0.01)
 
@@ -68,14 +75,21 @@ def test_too_few_distinct_rows_are_split_with_a_note():
 def test_wide_ranges_go_into_logarithm_and_each_measured_cell_is_used():
     def table(seed):
         frame = smooth(seed=seed).assign(dose=lambda f: 10 ** (3 * f.a))
-        return frame.assign(y=frame.dose**0.9 * (1 + frame.b), z=frame.a * frame.c).drop(columns="a")
+        return frame.assign(y=frame.dose**0.9 * (1 + frame.b), z=frame.a * frame.c).drop(
+            columns="a"
+        )
 
     train, fresh = table(0), table(1)
     train.loc[::2, "y"], train.loc[1::2, "z"] = np.nan, np.nan
     model = tfann.train(train, target=["y", "z"])
-    assert [c.name for c in (*model.fitted.schema.inputs, *model.fitted.schema.targets) if c.log] == ["dose", "y"]
+    assert [
+        c.name for c in (*model.fitted.schema.inputs, *model.fitted.schema.targets) if c.log
+    ] == ["dose", "y"]
     predicted = model.predict(fresh)
-    assert np.median(np.abs(predicted[:, 0] / fresh.y - 1)) < 0.02 and r2(predicted[:, 1], fresh.z) > 0.99
+    assert (
+        np.median(np.abs(predicted[:, 0] / fresh.y - 1)) < 0.02
+        and r2(predicted[:, 1], fresh.z) > 0.99
+    )
 
 
 def test_ten_rows_with_more_columns_than_rows():
@@ -88,12 +102,16 @@ def test_ten_rows_with_more_columns_than_rows():
 
 def test_time_limit_gives_the_best_so_far():
     model = tfann.train(smooth(5000), time_limit=0.3)
-    assert model.outcome["stop"] == "time_limit" and model.outcome["cross_validation"]["y"]["r2"] > 0.5
+    assert (
+        model.outcome["stop"] == "time_limit" and model.outcome["cross_validation"]["y"]["r2"] > 0.5
+    )
 
 
 def test_classification(cli):
     for name, seed in (("t.csv", 0), ("v.csv", 1)):
-        frame = smooth(seed=seed).assign(y=lambda f: pd.cut(f.y, [-9, 0.6, 1.6, 9], labels=["low", "mid", "high"]))
+        frame = smooth(seed=seed).assign(
+            y=lambda f: pd.cut(f.y, [-9, 0.6, 1.6, 9], labels=["low", "mid", "high"])
+        )
         frame.to_csv(name, index=False)
     assert "task: classification" in cli("train", "t.csv", code=2).err
     cli("train", "t.csv", *options(task="classification"))
@@ -111,5 +129,13 @@ def test_classification(cli):
 @pytest.mark.parametrize("name", ["thurber", "chwirut1"])
 def test_bayesian_reaches_the_certified_noise(name):
     certified = json.loads((DATA / "nist" / "certified.json").read_text())[name]
-    model = tfann.train(DATA / "nist" / f"{name}.csv", regularization="bayesian", every_hidden_floor_num=10, folds=10)
-    assert model.outcome["cross_validation"]["y"]["rmse"] < 1.3 * certified["residual_standard_deviation"]
+    model = tfann.train(
+        DATA / "nist" / f"{name}.csv",
+        regularization="bayesian",
+        every_hidden_floor_num=10,
+        folds=10,
+    )
+    assert (
+        model.outcome["cross_validation"]["y"]["rmse"]
+        < 1.3 * certified["residual_standard_deviation"]
+    )

@@ -37,7 +37,12 @@ def awkward(rows, seed):
 
 
 ROWS = awkward(15, 1)[NAMES]
-CODES = ROWS.assign(**{NAMES[2]: ROWS[NAMES[2]].map(LEVELS.index), "=day": (ROWS["=day"] - pd.Timestamp(0)).dt.total_seconds()}).to_numpy(float)
+CODES = ROWS.assign(
+    **{
+        NAMES[2]: ROWS[NAMES[2]].map(LEVELS.index),
+        "=day": (ROWS["=day"] - pd.Timestamp(0)).dt.total_seconds(),
+    }
+).to_numpy(float)
 UNKNOWN = np.vstack([CODES, [1, 2, 4, 1.66e9, 1.7e9]])  # the last row's code means nothing
 
 
@@ -45,10 +50,14 @@ UNKNOWN = np.vstack([CODES, [1, 2, 4, 1.66e9, 1.7e9]])  # the last row's code me
 def model(request):
     frame = awkward(150, 0)
     if request.param == "classifier":
-        frame = frame.drop(columns="z").assign(y=np.array(["=lo", "m'd", "高"])[pd.qcut(frame.y, 3, labels=False)])
+        frame = frame.drop(columns="z").assign(
+            y=np.array(["=lo", "m'd", "高"])[pd.qcut(frame.y, 3, labels=False)]
+        )
         settings = {"optimizer": "adam", "total_step": 200, "every_hidden_floor_num": 5}
         return tfann.train(frame, task="classification", log="m s", **settings)
-    found = tfann.train(frame, target=["y", "z"], log=["m s", "z"], **QUICK if request.param == "named" else {})
+    found = tfann.train(
+        frame, target=["y", "z"], log=["m s", "z"], **QUICK if request.param == "named" else {}
+    )
     assert request.param == "named" or any(member.curves for member in found.fitted.network.members)
     return found
 
@@ -106,21 +115,44 @@ def test_onnx(model):
     import onnxruntime
 
     outputs = exported(model, "onnx")
-    assert_agrees(model, np.column_stack(onnxruntime.InferenceSession("m.onnx").run(outputs, text_inputs())))
+    assert_agrees(
+        model, np.column_stack(onnxruntime.InferenceSession("m.onnx").run(outputs, text_inputs()))
+    )
 
 
 def test_litert(model):
     from ai_edge_litert.interpreter import Interpreter
 
     outputs = exported(model, "litert")
-    found = Interpreter("m.tflite").get_signature_runner()(**dict(zip(SAFE, shifted("m.tflite").T.copy(), strict=True)))
+    found = Interpreter("m.tflite").get_signature_runner()(
+        **dict(zip(SAFE, shifted("m.tflite").T.copy(), strict=True))
+    )
     assert_agrees(model, np.column_stack([found[name] for name in outputs]))
 
 
 def test_c(model):
     gcc, outputs = program("gcc"), exported(model, "c")
-    process(gcc, *["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O1", "-shared", "-fPIC", "m.c", "-o", "m.so", "-lm"])
-    library, found = ctypes.CDLL(str(Path("m.so").absolute())), np.zeros((len(UNKNOWN), len(outputs)))
+    process(
+        gcc,
+        *[
+            "-std=c99",
+            "-Wall",
+            "-Wextra",
+            "-pedantic",
+            "-Werror",
+            "-O1",
+            "-shared",
+            "-fPIC",
+            "m.c",
+            "-o",
+            "m.so",
+            "-lm",
+        ],
+    )
+    library, found = (
+        ctypes.CDLL(str(Path("m.so").absolute())),
+        np.zeros((len(UNKNOWN), len(outputs))),
+    )
     for row, out in zip(np.ascontiguousarray(UNKNOWN), found, strict=True):
         library.m_predict(row.ctypes, out.ctypes)
     assert_agrees(model, found)
@@ -131,14 +163,18 @@ def test_python(model):
     exported(model, "python")
     rows = {name: cells.tolist() for name, cells in ROWS.astype({"=day": str}).items()}
     script = "import m; print(json.dumps(m.predict(json.load(sys.stdin)).tolist()))"
-    assert_agrees(model, process(sys.executable, "-c", NO_TFANN + script, input=json.dumps(rows)).json, False)
+    assert_agrees(
+        model, process(sys.executable, "-c", NO_TFANN + script, input=json.dumps(rows)).json, False
+    )
 
 
 def test_matlab(model):
     octave = program("octave-cli", "octave")
     exported(model, "matlab")
     np.savetxt("x.txt", UNKNOWN)
-    assert_agrees(model, process(octave, "--eval", "printf('%.15g ', m(load('x.txt'))')").out.split())
+    assert_agrees(
+        model, process(octave, "--eval", "printf('%.15g ', m(load('x.txt'))')").out.split()
+    )
 
 
 def refuses_for_size(model, name):
@@ -157,20 +193,26 @@ def test_excel_filled_down(model):
         return
     outputs, book = exported(model, "excel"), openpyxl.load_workbook("m.xlsx")
     sheet = book["Predict"]
-    assert [(cell.value, cell.data_type) for cell in sheet[1][:5]] == [(name, "s") for name in NAMES]
+    assert [(cell.value, cell.data_type) for cell in sheet[1][:5]] == [
+        (name, "s") for name in NAMES
+    ]
     rows = [*ROWS.astype(object).to_numpy().tolist(), [1, 2, "a?\\", ROWS["=day"][0], 1.7e9]]
     for line, values in enumerate(rows, 2):
         for source in sheet[2]:
             cell = sheet.cell(line, source.column)
             if source.column > 5:
-                cell.value = Translator(source.value, source.coordinate).translate_formula(cell.coordinate)
+                cell.value = Translator(source.value, source.coordinate).translate_formula(
+                    cell.coordinate
+                )
             else:
                 cell.value = None if pd.isna(value := values[source.column - 1]) else value
                 cell.data_type = "s" if isinstance(value, str) else cell.data_type
     book.save("typed.xlsx")
     profile = f"-env:UserInstallation={Path('office').absolute().as_uri()}"
     process(office, profile, "--headless", "--convert-to", "xlsx", "--outdir", "done", "typed.xlsx")
-    assert_agrees(model, pd.read_excel("done/typed.xlsx", engine="openpyxl").iloc[:, 5 : 5 + len(outputs)])
+    assert_agrees(
+        model, pd.read_excel("done/typed.xlsx", engine="openpyxl").iloc[:, 5 : 5 + len(outputs)]
+    )
 
 
 def test_equation(model):
@@ -178,7 +220,14 @@ def test_equation(model):
         return
     outputs = exported(model, "equation")
     text, latex = Path("m.txt").read_text("utf-8").split("The same in LaTeX:")
-    known = {"tanh": np.tanh, "ln": np.log, "exp": np.exp, "sin": np.sin, "missing": np.isnan, "pick": np.where}
+    known = {
+        "tanh": np.tanh,
+        "ln": np.log,
+        "exp": np.exp,
+        "sin": np.sin,
+        "missing": np.isnan,
+        "pick": np.where,
+    }
     known |= {f"x{n}": column for n, column in enumerate(CODES.T, 1)}
     exec(text.replace("if(", "pick("), known)
     assert_agrees(model, np.column_stack([known[f"y{n + 1}"] for n in range(len(outputs))]), False)
@@ -209,7 +258,10 @@ def test_absent_runtimes_and_extras_are_said(saved, cli, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "not run" in cli("export", "--model", saved, "--format", "c", "--output", "m.c").out
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert 'pip install ".[onnx]"' in cli("export", "--model", saved, "--format", "onnx", "--output", "m.onnx", code=2).err
+    assert (
+        'pip install ".[onnx]"'
+        in cli("export", "--model", saved, "--format", "onnx", "--output", "m.onnx", code=2).err
+    )
 
 
 def test_a_savedmodel_replaces_only_an_earlier_one(saved):

@@ -40,7 +40,9 @@ def test_a_moved_model_needs_no_training_file_and_a_row_no_company(cli):
     shutil.move("m", "elsewhere")
     FRESH.to_csv("all.csv", index=False)
     FRESH[7:8].to_csv("one.csv", index=False)
-    whole, alone = (table(cli("predict", name, "--model", "elsewhere").out) for name in ("all.csv", "one.csv"))
+    whole, alone = (
+        table(cli("predict", name, "--model", "elsewhere").out) for name in ("all.csv", "one.csv")
+    )
     assert whole.predict[7] == alone.predict[0] and r2(whole.predict.astype(float), FRESH.y) > 0.9
 
 
@@ -51,7 +53,9 @@ def test_counters_in_a_sorted_file_are_left_out_but_time_stays():
     frame.to_csv("t.csv")
     model = tfann.train("t.csv", **QUICK)
     assert model.inputs == ["a", "b", "c"] and r2(model.predict(FRESH), FRESH.y) > 0.9
-    assert all(name in " ".join(model.outcome["notes"]) for name in ("Unnamed: 0", "sample_id", "label"))
+    assert all(
+        name in " ".join(model.outcome["notes"]) for name in ("Unnamed: 0", "sample_id", "label")
+    )
     assert "time" in tfann.train(smooth().assign(time=range(240)), target="y", **QUICK).inputs
 
 
@@ -66,17 +70,27 @@ def test_validate_agrees_with_a_hand_calculation(saved, cli):
     scores = cli("validate", "v.csv", "--model", saved, "--json", *options(precision=3)).json
     found = table(cli("predict", "v.csv", "--model", saved).out).astype(float)
     errors = (found.predict - found.y).abs()
-    by_hand = {"rmse": (errors**2).mean() ** 0.5, "mae": errors.mean(), "accuracy": (errors < 3).mean()}
+    by_hand = {
+        "rmse": (errors**2).mean() ** 0.5,
+        "mae": errors.mean(),
+        "accuracy": (errors < 3).mean(),
+    }
     assert scores["rows"] == 240
     assert scores["targets"]["y"] == pytest.approx(by_hand | {"r2": r2(found.predict, found.y)})
 
 
 def test_blanks_and_infinities_are_reported_by_cell_and_drop_no_row(cli):
     frame = smooth()
-    frame.loc[3, "a"], frame.loc[4, "a"], frame.loc[5, "y"], frame.loc[6, "y"] = [np.nan, np.inf] * 2
+    frame.loc[3, "a"], frame.loc[4, "a"], frame.loc[5, "y"], frame.loc[6, "y"] = [
+        np.nan,
+        np.inf,
+    ] * 2
     frame.to_csv("t.csv", index=False)
     err = cli("train", "t.csv", *options(**QUICK)).err
-    assert all(f"line {line}, column '{name}'" in err for line, name in zip((5, 6, 7, 8), "aayy", strict=True))
+    assert all(
+        f"line {line}, column '{name}'" in err
+        for line, name in zip((5, 6, 7, 8), "aayy", strict=True)
+    )
     ran = cli("predict", "t.csv", "--notes")
     found = table(ran.out)
     assert len(found) == 240 and np.isfinite(found.predict.astype(float)).all()
@@ -85,7 +99,9 @@ def test_blanks_and_infinities_are_reported_by_cell_and_drop_no_row(cli):
 
 def with_alloy(frame, levels):
     codes = np.arange(len(frame)) % len(levels)
-    return frame.assign(alloy=np.array(levels)[codes], y=frame.y + codes)[["a", "b", "c", "alloy", "y"]]
+    return frame.assign(alloy=np.array(levels)[codes], y=frame.y + codes)[
+        ["a", "b", "c", "alloy", "y"]
+    ]
 
 
 @pytest.mark.parametrize("levels", [["NA", "None", "KCl"], ["Co", "CO", "Ni"]])
@@ -96,7 +112,9 @@ def test_levels_stay_apart_and_cells_come_back_as_typed(cli, levels):
     Path("p.csv").write_text("\n".join(["code,a,b,c,alloy", *rows]))
     lines = cli("predict", "p.csv").out.splitlines()[1:]
     assert [line.rpartition(",")[0] for line in lines] == rows
-    np.testing.assert_allclose(np.diff([float(line.rpartition(",")[2]) for line in lines]), 1, atol=0.2)
+    np.testing.assert_allclose(
+        np.diff([float(line.rpartition(",")[2]) for line in lines]), 1, atol=0.2
+    )
 
 
 def test_an_unseen_level_is_named_and_leaves_other_rows_alone(caplog):
@@ -129,9 +147,13 @@ def test_a_no_reading_marker_is_remembered_and_a_log_of_zero_is_blank(cli):
 
 def test_dates_carry_their_season_and_their_order_to_predict():
     days = pd.date_range("2020-01-01", periods=400, freq="3D")
-    frame = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "y": np.sin(days.day_of_year * 2 * np.pi / 365.25)})
+    frame = pd.DataFrame(
+        {"day": days.strftime("%d/%m/%Y"), "y": np.sin(days.day_of_year * 2 * np.pi / 365.25)}
+    )
     model = tfann.train(frame, **QUICK)
-    np.testing.assert_allclose(model.predict({"day": ["01/04/2022", "2022-10-01"]}), [1, -1], atol=0.05)
+    np.testing.assert_allclose(
+        model.predict({"day": ["01/04/2022", "2022-10-01"]}), [1, -1], atol=0.05
+    )
 
 
 def test_output_keeps_the_dialect_and_overwrites_nothing(saved, cli):
@@ -147,13 +169,21 @@ def test_users_text_stays_text(saved, cli):
     frame = FRESH[:3].assign(**{"=name": ["=1+1", "@cmd", "0007"], "signed": ["-5", "-x", "+1"]})
     frame.to_parquet("p.parquet")
     found = table(cli("predict", "p.parquet", "--model", saved).out)
-    assert found["'=name"].tolist() == ["'=1+1", "'@cmd", "0007"] and found.signed.tolist() == ["-5", "'-x", "+1"]
+    assert found["'=name"].tolist() == ["'=1+1", "'@cmd", "0007"] and found.signed.tolist() == [
+        "-5",
+        "'-x",
+        "+1",
+    ]
     frame.to_csv("p.csv", index=False)
     for name in ("out.xlsx", "out.parquet"):
         cli("predict", "p.csv", "--model", saved, "--output", name)
     cells = openpyxl.load_workbook("out.xlsx").active["E"]
-    assert [(c.value, c.data_type) for c in cells] == [(v, "s") for v in ("=name", "=1+1", "@cmd", "0007")]
-    np.testing.assert_allclose(pd.read_excel("out.xlsx", engine="openpyxl").predict, pd.read_parquet("out.parquet").predict)
+    assert [(c.value, c.data_type) for c in cells] == [
+        (v, "s") for v in ("=name", "=1+1", "@cmd", "0007")
+    ]
+    np.testing.assert_allclose(
+        pd.read_excel("out.xlsx", engine="openpyxl").predict, pd.read_parquet("out.parquet").predict
+    )
 
 
 def test_inspect_shows_what_train_would_refuse(cli):

@@ -61,13 +61,20 @@ def test_installed_from_a_git_url_it_runs_the_job(demo):
     shutil.copytree(ROOT / "tfann", source / "tfann", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
-    for command in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m all"):
+    for command in (
+        "init",
+        "add .",
+        "-c user.name=test -c user.email=test@example.com commit -m all",
+    ):
         process(git, *command.split(), cwd=source)
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
     process(*pip, "--target", "installed", f"git+{source.as_uri()}")
     shutil.rmtree(source)
     # -S keeps the checkout's own editable install out of sight.
-    environment = {"PYTHONPATH": ":".join([str(Path("installed").absolute()), *site.getsitepackages()]), "HOME": "."}
+    environment = {
+        "PYTHONPATH": ":".join([str(Path("installed").absolute()), *site.getsitepackages()]),
+        "HOME": ".",
+    }
     tfann = [sys.executable, "-S", "installed/bin/tfann"]
     common = ["--config", demo / "demo.yaml", "--model", "m", "--json"]
     process(*tfann, "train", *common, "--set", "total_step=2000", env=environment)
@@ -81,7 +88,11 @@ def code_blocks(page):
 
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = [p for p in PAGES if any(kind == "python" or "\ntfann " in f"\n{code}" for kind, code in code_blocks(p))]
+RUNNABLE = [
+    p
+    for p in PAGES
+    if any(kind == "python" or "\ntfann " in f"\n{code}" for kind, code in code_blocks(p))
+]
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)

@@ -23,7 +23,13 @@ FUZZ = int(os.environ.get("TFANN_FUZZ", 0))
 
 
 def examples(count):
-    return settings(max_examples=count * (FUZZ or 1), derandomize=not FUZZ, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+    return settings(
+        max_examples=count * (FUZZ or 1),
+        derandomize=not FUZZ,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
 
 
 NUMBERS = st.floats().map(repr) | st.integers(-999, 9999).map(str)
@@ -36,7 +42,10 @@ KINDS = [NUMBERS, st.floats(-5, 5).map(repr), DATES, ODD, st.sampled_from(["a", 
 def tables(draw):
     rows = draw(st.integers(0, 14))
     kinds = [*draw(st.lists(st.sampled_from(KINDS), max_size=3)), draw(st.sampled_from(KINDS[:2]))]
-    columns = [[draw(ODD | st.just(f"c{n}")), *draw(st.lists(kind, min_size=rows, max_size=rows))] for n, kind in enumerate(kinds)]
+    columns = [
+        [draw(ODD | st.just(f"c{n}")), *draw(st.lists(kind, min_size=rows, max_size=rows))]
+        for n, kind in enumerate(kinds)
+    ]
     return list(zip(*columns, strict=True))
 
 
@@ -67,10 +76,16 @@ def test_any_bytes_are_inspected_or_exit_2(rows, junk, place):
 def test_a_cell_that_python_reads_has_the_same_value(cell):
     found, _ = readings(cell), date_readings(cell)
     with suppress(ValueError):
-        assert "." not in found or abs(found["."]) == abs(float(cell)) == np.inf or found["."] == float(cell)
+        assert (
+            "." not in found
+            or abs(found["."]) == abs(float(cell)) == np.inf
+            or found["."] == float(cell)
+        )
 
 
-VALUES = st.recursive(ODD | st.floats() | st.integers() | st.booleans() | st.none(), st.lists, max_leaves=4)
+VALUES = st.recursive(
+    ODD | st.floats() | st.integers() | st.booleans() | st.none(), st.lists, max_leaves=4
+)
 
 
 @examples(400)
@@ -83,7 +98,14 @@ def test_a_setting_resolves_or_names_its_key(key, value):
 
 
 @examples(300)
-@given(st.lists(st.tuples(st.sampled_from(list(KEYS)), st.text("01e.-[]{},:&*!|>'\"\\ux #\n?%~a", max_size=10) | ODD)))
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(list(KEYS)),
+            st.text("01e.-[]{},:&*!|>'\"\\ux #\n?%~a", max_size=10) | ODD,
+        )
+    )
+)
 def test_a_config_file_resolves_or_names_its_place(lines):
     Path("c.yaml").write_text("".join(f"{key}: {value}\n" for key, value in lines), "utf-8")
     try:
@@ -93,12 +115,23 @@ def test_a_config_file_resolves_or_names_its_place(lines):
 
 
 @examples(6)
-@given(st.integers(0, 99), st.integers(-40, 40), st.permutations(["a", "b", "c", "kind"]), st.sampled_from(["relu", "silu", "tanh"]))
-def test_saving_column_order_binary_scaling_and_exporting_change_nothing(seed, power, order, activation):
+@given(
+    st.integers(0, 99),
+    st.integers(-40, 40),
+    st.permutations(["a", "b", "c", "kind"]),
+    st.sampled_from(["relu", "silu", "tanh"]),
+)
+def test_saving_column_order_binary_scaling_and_exporting_change_nothing(
+    seed, power, order, activation
+):
     def table(seed):
         return smooth(40, seed).assign(kind=["p", "q"] * 20, b=lambda f: f.b.where(f.index % 9 > 0))
 
-    train, fresh, own = table(seed), table(seed + 1), QUICK | {"target": "y", "activation": activation}
+    train, fresh, own = (
+        table(seed),
+        table(seed + 1),
+        QUICK | {"target": "y", "activation": activation},
+    )
     model = tfann.train(train, **own)
     expected = model.predict(fresh)
     model.save("m")

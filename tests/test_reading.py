@@ -36,7 +36,9 @@ def assert_clean(path, names=tuple(CLEAN), **settings):
     found = profiles(path, **settings)
     assert [p.column.name for p in found] == list(names) and not any(p.problem for p in found)
     for profile, (_, cells) in zip(found, CLEAN.items(), strict=True):
-        assert [profile.column.show(v) for v in profile.values] == [c if isinstance(c, str) else f"{c:g}" for c in cells]
+        assert [profile.column.show(v) for v in profile.values] == [
+            c if isinstance(c, str) else f"{c:g}" for c in cells
+        ]
 
 
 HABITS = {
@@ -97,27 +99,36 @@ def test_workbooks_parquet_and_frames():
 
 
 def test_a_cell_is_placed_by_its_sheet_address():
-    CLEAN.astype(object).replace({0.5: "n.d."}).to_excel("t.xlsx", index=False, startrow=2, startcol=1)
+    CLEAN.astype(object).replace({0.5: "n.d."}).to_excel(
+        "t.xlsx", index=False, startrow=2, startcol=1
+    )
     assert "cell B10" in profiles("t.xlsx")[0].problem
 
 
 def test_blocks_do_not_cut_rows_or_lose_line_numbers(monkeypatch):
     monkeypatch.setattr("tfann.tables.delimited.BLOCK", 700)
-    frame = pd.DataFrame({"a": range(900), "note": ['two\nlines, "quoted"', "plain", "x"] * 300, "y": 1.5})
+    frame = pd.DataFrame(
+        {"a": range(900), "note": ['two\nlines, "quoted"', "plain", "x"] * 300, "y": 1.5}
+    )
     frame.to_csv("t.csv", index=False)
     table = read_sample("t.csv", read_config())[0]
     assert table.columns[1].to_pylist() == frame.note.tolist() and table.lines[-1] == 1201
 
 
 def column(*cells, separator="\t", **settings):
-    Path("t.txt").write_text(f"x{separator}y\n" + "".join(f"{c}{separator}{n}\n" for n, c in enumerate(cells)), "utf-8")
+    Path("t.txt").write_text(
+        f"x{separator}y\n" + "".join(f"{c}{separator}{n}\n" for n, c in enumerate(cells)), "utf-8"
+    )
     return profiles("t.txt", **settings)[0]
 
 
 @pytest.mark.parametrize(
     ("cells", "values"),
     [
-        (["1,234.5", "45.2%", "$12", "-$3", "(4.5)", "−2", "7-", "１２"], [1234.5, 0.452, 12, -3, -4.5, -2, -7, 12]),
+        (
+            ["1,234.5", "45.2%", "$12", "-$3", "(4.5)", "−2", "7-", "１２"],
+            [1234.5, 0.452, 12, -3, -4.5, -2, -7, 12],
+        ),
         (["1.234,5", "1 234,5", "2.000", "0,5"], [1234.5, 1234.5, 2000, 0.5]),
         (["1", "?", "#DIV/0!", "n/a", "***", "", "inf", "1D3"], [1, *[np.nan] * 6, 1000]),
         (["5", "7", "-200", "6"], [5, 7, np.nan, 6]),
@@ -132,8 +143,22 @@ def test_numbers(cells, values):
 
 @pytest.mark.parametrize(
     "cell",
-    ["2024-03-15", "2024/3/15", "15/03/2024", "3/15/2024", "15.03.24", "15 Mar 2024", "15-Mar-24", "March 15, 2024"]
-    + ["2024年3月15日", "2024-03-15T01:30:00+01:30", "3/15/2024 12:00 AM", "2024-03-15 00:00:00.000Z"],
+    [
+        "2024-03-15",
+        "2024/3/15",
+        "15/03/2024",
+        "3/15/2024",
+        "15.03.24",
+        "15 Mar 2024",
+        "15-Mar-24",
+        "March 15, 2024",
+    ]
+    + [
+        "2024年3月15日",
+        "2024-03-15T01:30:00+01:30",
+        "3/15/2024 12:00 AM",
+        "2024-03-15 00:00:00.000Z",
+    ],
 )
 def test_dates(cell):
     assert column(cell, cell).values[0] == datetime(2024, 3, 15, tzinfo=UTC).timestamp()
@@ -183,7 +208,9 @@ def test_broken_files(content, words):
 
 @needs_public_data
 def test_public_files_as_they_were_saved():
-    for name, expected in json.loads((DATA / "as-saved" / "expected.json").read_text("utf-8")).items():
+    for name, expected in json.loads(
+        (DATA / "as-saved" / "expected.json").read_text("utf-8")
+    ).items():
         found = profiles(DATA / "as-saved" / name, no_reading=[], target=str(expected["target"]))
         found = {p.column.name: p for p in found if not p.column.name.startswith("Unnamed")}
 
@@ -191,10 +218,14 @@ def test_public_files_as_they_were_saved():
             return [" ".join(str(name).split()) for name in names]
 
         assert list(found) == tidy(expected["columns"]), name
-        assert [n for n, p in found.items() if p.column.kind == "number"] == tidy(expected["numeric"])
+        assert [n for n, p in found.items() if p.column.kind == "number"] == tidy(
+            expected["numeric"]
+        )
         assert sum(p.missing for p in found.values()) == expected["missing_cells"], name
         assert not any(p.problem for p in found.values()), name
         assert read_sample(DATA / "as-saved" / name, read_config())[1] == expected["rows"], name
-        summed = profiles(DATA / "as-saved" / name, no_reading=[], target=str(expected["sum"]["column"]))
+        summed = profiles(
+            DATA / "as-saved" / name, no_reading=[], target=str(expected["sum"]["column"])
+        )
         total = next(p.values.sum() for p in summed if p.role == "target")
         assert total == pytest.approx(expected["sum"]["value"]), name

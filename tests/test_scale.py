@@ -13,7 +13,13 @@ from helpers import TFANN, options, process, program, r2, smooth, weights_of
 
 import tfann
 
-FULL_BATCH = {"every_hidden_floor_num": 40, "learning_rate": 1e-4, "total_step": 300, "regularization": "L2", "regularization_rate": 0.5}
+FULL_BATCH = {
+    "every_hidden_floor_num": 40,
+    "learning_rate": 1e-4,
+    "total_step": 300,
+    "regularization": "L2",
+    "regularization_rate": 0.5,
+}
 
 
 @pytest.fixture
@@ -25,7 +31,9 @@ def parts():
     return frame
 
 
-@pytest.mark.parametrize("settings", [{"optimizer": "sgd", "batch_size": 64, "total_step": 3000}, {}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{"optimizer": "sgd", "batch_size": 64, "total_step": 3000}, {}], ids=str
+)
 def test_a_sorted_table_streams_and_fits(parts, settings):
     model, fresh = tfann.train("parts", cells_in_memory=20_000, **settings), smooth(seed=1)
     assert model.outcome["rows"] == 24_000 and "streamed" in " ".join(model.outcome["notes"])
@@ -70,7 +78,10 @@ sys.modules["tensorflow"] = None
 tfann.train("t.csv", **{FULL_BATCH}, model_save_path="m")
 print(tfann.train("t.csv").outcome["cross_validation"]["y"]["r2"])
 """
-    assert float(process(sys.executable, "-c", script, env=os.environ | {"KERAS_BACKEND": "jax"}).out) > 0.98
+    assert (
+        float(process(sys.executable, "-c", script, env=os.environ | {"KERAS_BACKEND": "jax"}).out)
+        > 0.98
+    )
     np.testing.assert_allclose(weights_of(tfann.load("m")), alone, atol=1e-5)
 
 
@@ -98,9 +109,25 @@ def worker():
     def start(index, **settings):
         cluster = {"worker": ["127.0.0.1:23451", "127.0.0.1:23452"]}
         spec = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-        command = [*TFANN, "train", "t.csv", "--model", f"m{index}", *options(**FULL_BATCH | settings)]
-        environment = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()} | {"TF_CONFIG": spec}
-        started.append(subprocess.Popen([ip, "netns", "exec", name, *command], env=environment, stderr=subprocess.PIPE, text=True))
+        command = [
+            *TFANN,
+            "train",
+            "t.csv",
+            "--model",
+            f"m{index}",
+            *options(**FULL_BATCH | settings),
+        ]
+        environment = {k: v for k, v in os.environ.items() if "proxy" not in k.lower()} | {
+            "TF_CONFIG": spec
+        }
+        started.append(
+            subprocess.Popen(
+                [ip, "netns", "exec", name, *command],
+                env=environment,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+        )
         return started[-1]
 
     yield start

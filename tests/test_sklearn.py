@@ -23,8 +23,12 @@ def test_estimator_checks(estimator, check):
 def test_pipelines_searches_text_columns_and_pickle():
     frame = smooth()
     x, y = frame[["a", "b", "c"]], frame.y
-    assert cross_val_score(make_pipeline(StandardScaler(), Regressor(**QUICK)), x, y, cv=3).min() > 0.9
+    assert (
+        cross_val_score(make_pipeline(StandardScaler(), Regressor(**QUICK)), x, y, cv=3).min() > 0.9
+    )
     x, y = x.assign(kind=["p", "q"] * 120), y + [0, 3] * 120
-    search = GridSearchCV(Regressor(**QUICK), {"every_hidden_floor_num": [1, 8]}, cv=3, n_jobs=2).fit(x, y)
+    search = GridSearchCV(
+        Regressor(**QUICK), {"every_hidden_floor_num": [1, 8]}, cv=3, n_jobs=2
+    ).fit(x, y)
     assert search.best_params_ == {"every_hidden_floor_num": 8} and search.best_score_ > 0.95
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).predict(x), search.predict(x))

@@ -31,7 +31,9 @@ def test_a_run_killed_three_ways_resumes_to_the_same_weights(earlier, cli):
     command = ["train", "t.csv", "--model", "m", *options(**LONG), "--resume"]
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
         with subprocess.Popen(
-            [*TFANN, *command], stderr=subprocess.PIPE, text=True,
+            [*TFANN, *command],
+            stderr=subprocess.PIPE,
+            text=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as running:
             next(line for line in running.stderr if line.startswith("fit: "))
@@ -44,7 +46,9 @@ def test_a_run_killed_three_ways_resumes_to_the_same_weights(earlier, cli):
     smooth(seed=1).to_csv("other.csv", index=False)
     assert "training data" in cli("train", "other.csv", *command[2:], code=2).err
     assert "step 0/" not in cli(*command).err
-    np.testing.assert_array_equal(weights_of(tfann.load("m")), weights_of(tfann.train("t.csv", **LONG)))
+    np.testing.assert_array_equal(
+        weights_of(tfann.load("m")), weights_of(tfann.train("t.csv", **LONG))
+    )
     assert not (earlier / CHECKPOINT).exists()
 
 
@@ -57,7 +61,9 @@ def test_auto_resumes_in_the_middle_of_a_family():
     with pytest.raises(KeyboardInterrupt):
         tfann.train(frame, model_save_path="m", watcher=interrupt)
     runs = []
-    resumed = tfann.train(frame, model_save_path="m", resume=True, watcher=lambda run, *_: runs.append(run))
+    resumed = tfann.train(
+        frame, model_save_path="m", resume=True, watcher=lambda run, *_: runs.append(run)
+    )
     assert runs and all("Adam" in run for run in runs)
     np.testing.assert_array_equal(weights_of(resumed), weights_of(tfann.train(frame)))
 
@@ -65,7 +71,13 @@ def test_auto_resumes_in_the_middle_of_a_family():
 def test_finished_sgd_goes_on_to_a_larger_total_step():
     tfann.train(smooth(), **LONG | {"total_step": 1500}, model_save_path="m")
     steps, longer = [], LONG | {"total_step": 3000}
-    resumed = tfann.train(smooth(), **longer, model_save_path="m", resume=True, watcher=lambda _, step, *rest: steps.append(step))
+    resumed = tfann.train(
+        smooth(),
+        **longer,
+        model_save_path="m",
+        resume=True,
+        watcher=lambda _, step, *rest: steps.append(step),
+    )
     assert steps == [2000, 3000]
     np.testing.assert_array_equal(weights_of(resumed), weights_of(tfann.train(smooth(), **longer)))
 

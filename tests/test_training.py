@@ -26,7 +26,10 @@ def test_the_demo_config_works_as_typed_and_quietly(demo, cli):
     scores = ran.json["validation"]["y"]
     assert scores["accuracy"] >= 0.99 and scores["rmse"] <= 0.15
     assert ran.json["stop"] == "total_step"
-    assert all(line.startswith(("Note: ", "Optimizer: sgd, on the", "fit: ")) for line in ran.err.splitlines())
+    assert all(
+        line.startswith(("Note: ", "Optimizer: sgd, on the", "fit: "))
+        for line in ran.err.splitlines()
+    )
     assert pd.read_csv("m/history.csv").step.tolist() == list(range(0, 200_001, 1000))
     out = cli("predict", "--config", demo / "demo.yaml", "--model", "m", "--output", "-").out
     truth = pd.read_csv(demo / "validate.csv").y
@@ -35,7 +38,9 @@ def test_the_demo_config_works_as_typed_and_quietly(demo, cli):
 
 @pytest.mark.parametrize("rate", [0.01, 1000])
 def test_a_rate_that_diverges_is_lowered(demo, rate):
-    model = tfann.train(config=demo / "demo.yaml", learning_rate=rate, total_step=5000, model_save_path=None)
+    model = tfann.train(
+        config=demo / "demo.yaml", learning_rate=rate, total_step=5000, model_save_path=None
+    )
     assert model.outcome["validation"]["y"]["r2"] > 0.95
     assert any("diverged" in note for note in model.outcome["notes"])
 
@@ -43,7 +48,9 @@ def test_a_rate_that_diverges_is_lowered(demo, rate):
 @pytest.mark.parametrize("reason", ["target_loss", "min_update", "time_limit"])
 def test_the_reason_for_stopping_is_reported(reason):
     limit = {"target_loss": 20, "min_update": 1e-4, "time_limit": 1.5}[reason]
-    model = tfann.train(smooth(), optimizer="sgd", every_hidden_floor_num=8, total_step=10**9, **{reason: limit})
+    model = tfann.train(
+        smooth(), optimizer="sgd", every_hidden_floor_num=8, total_step=10**9, **{reason: limit}
+    )
     assert model.outcome["stop"] == reason
     losses = model.fitted.history[:, 1]
     assert reason != "target_loss" or losses[-1] <= 20 < losses[-2]
@@ -51,7 +58,9 @@ def test_the_reason_for_stopping_is_reported(reason):
 
 def test_the_seed_decides_the_weights_and_folds_change_nothing():
     settings = {"optimizer": "adam", "total_step": 300, "batch_size": 16, "dropout": 0.2}
-    first, folded, other = (tfann.train(smooth(), **settings, **more) for more in ({}, {"folds": 3}, {"seed": 1}))
+    first, folded, other = (
+        tfann.train(smooth(), **settings, **more) for more in ({}, {"folds": 3}, {"seed": 1})
+    )
     np.testing.assert_array_equal(weights_of(first), weights_of(folded))
     assert not np.allclose(weights_of(first), weights_of(other))
     assert folded.outcome["cross_validation"]["y"]["r2"] > 0.7
@@ -76,16 +85,26 @@ def test_solvers_fit_without_a_given_rate(settings):
 def test_a_named_network_is_exactly_that_sequential():
     from tfann.keras_io.startup import keras
 
-    model = tfann.train(smooth(), every_hidden_floor_num=[7, 4], activation=["relu", "elu"], optimizer="lm", total_step=3)
+    model = tfann.train(
+        smooth(),
+        every_hidden_floor_num=[7, 4],
+        activation=["relu", "elu"],
+        optimizer="lm",
+        total_step=3,
+    )
     network = model.to_keras().get_layer("network")
     assert isinstance(network, keras.Sequential)
-    found = [(type(layer).__name__, layer.units, layer.activation.__name__) for layer in network.layers]
+    found = [
+        (type(layer).__name__, layer.units, layer.activation.__name__) for layer in network.layers
+    ]
     assert found == [("Dense", 7, "relu"), ("Dense", 4, "elu"), ("Dense", 1, "linear")]
 
 
 def test_the_saved_config_repeats_the_run(cli):
     smooth().to_csv("t.csv", index=False)
-    out = cli("train", "t.csv", "--model", "a/m", *options(learning_rate=1e-3, total_step=50, seed=3)).out
+    out = cli(
+        "train", "t.csv", "--model", "a/m", *options(learning_rate=1e-3, total_step=50, seed=3)
+    ).out
     assert "Saved to a/m" in out and "Next: tfann predict" in out and "CPU" in out
     cli("train", "--config", "a/m/config.yaml", "--model", "again")
     np.testing.assert_array_equal(weights_of(tfann.load("a/m")), weights_of(tfann.load("again")))
@@ -94,7 +113,9 @@ def test_the_saved_config_repeats_the_run(cli):
 
 
 def test_unused_keys_and_useless_models_get_notes():
-    notes = " ".join(tfann.train(smooth(), **QUICK | {"total_step": 0}, momentum=0.5).outcome["notes"])
+    notes = " ".join(
+        tfann.train(smooth(), **QUICK | {"total_step": 0}, momentum=0.5).outcome["notes"]
+    )
     assert "momentum is not used" in notes and "no better than the mean" in notes
 
 
@@ -104,7 +125,9 @@ def test_ten_units_under_lm_reach_the_demo_noise(demo):
 
 
 def test_bayesian_counts_the_parameters_of_a_plane():
-    frame = smooth(200).assign(y=lambda f: f.a - 2 * f.b + np.random.default_rng(5).normal(0, 0.1, 200))
+    frame = smooth(200).assign(
+        y=lambda f: f.a - 2 * f.b + np.random.default_rng(5).normal(0, 0.1, 200)
+    )
     model = tfann.train(frame, hidden_floors_num=0, regularization="bayesian")
     assert 2 < model.outcome["effective_parameters"] <= 4
 
@@ -114,5 +137,7 @@ def test_bayesian_counts_the_parameters_of_a_plane():
 def test_sgd_beats_linear_regression_on_real_tables(name):
     train, test = public_split(name)
     model = tfann.train(train, every_hidden_floor_num=[20], learning_rate=1e-4, total_step=5000)
-    linear = LinearRegression().fit(train.iloc[:, :-1], train.iloc[:, -1]).predict(test.iloc[:, :-1])
+    linear = (
+        LinearRegression().fit(train.iloc[:, :-1], train.iloc[:, -1]).predict(test.iloc[:, :-1])
+    )
     assert rmse(model.predict(test), test.iloc[:, -1]) < rmse(linear, test.iloc[:, -1])

@@ -187,7 +187,7 @@ class Model:
 
     def solve(
         self,
-        want: Mapping[str, float] | None = None,
+        want: Mapping[str, Any] | None = None,
         maximize: str | Sequence[str] = (),
         minimize: str | Sequence[str] = (),
         fix: Mapping[str, Any] | None = None,

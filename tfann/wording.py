@@ -83,6 +83,10 @@ def column_grid(columns: dict[str, dict[str, Any]]) -> Grid:
     return [["column", "role", "kind", "range", "missing", "why"], *rows]
 
 
+def accuracy_text(precision: float) -> str:
+    return f"Accuracy is the share of rows with an error below {precision:g} (`precision`)."
+
+
 def folds_text(outcome: dict[str, Any]) -> str:
     return f"{counted(outcome['folds']['count'], 'fold')}, {outcome['folds']['method']}"
 

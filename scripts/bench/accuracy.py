@@ -82,18 +82,25 @@ def suite(args: argparse.Namespace) -> None:
     found = results(SPLITS, args, ("realmlp", "catboost", "mlp"))
     print(found[["rmse", "seconds", "realmlp_s", "coverage", "worst third"]].round(3).to_string())
     ratios = {f"/ {rival}": found.rmse / found[rival] for rival in ("realmlp", "catboost", "mlp")}
-    ratios |= {"cv / test": found.cv / found.rmse, "interval / constant": found.interval / found.constant}
+    ratios |= {
+        "cv / test": found.cv / found.rmse,
+        "interval / constant": found.interval / found.constant,
+    }
     summarise(pd.DataFrame(ratios))
     totals = found[["seconds", "realmlp_s", "catboost_s"]].mul(found.fits, axis=0)
     for name, part in (("all", totals), ("the first eight", totals[totals.index.isin(SMALL)])):
         ours, theirs, catboost = part.sum()
-        print(f"{name}: {ours:.0f} s, RealMLP {theirs:.0f} s ({ours / theirs:.2f}), CatBoost {catboost:.0f} s")
+        print(
+            f"{name}: {ours:.0f} s, RealMLP {theirs:.0f} s ({ours / theirs:.2f}), CatBoost {catboost:.0f} s"
+        )
     print(f"mean coverage of 90% intervals: {found.coverage.mean():.3f}")
 
 
 def formulas(args: argparse.Namespace) -> None:
     found = results(dict.fromkeys(FORMULAS, FORMULA_DRAWS), args, ("realmlp", "gp"))
-    summarise(pd.DataFrame({f"/ {rival}": found.rmse / found[rival] for rival in ("realmlp", "gp")}))
+    summarise(
+        pd.DataFrame({f"/ {rival}": found.rmse / found[rival] for rival in ("realmlp", "gp")})
+    )
 
 
 def splits(args: argparse.Namespace) -> None:
@@ -104,9 +111,13 @@ def nist(args: argparse.Namespace) -> None:
     certified = json.loads((DATA / "nist" / "certified.json").read_text())
     for name in ("thurber", "hahn1", "gauss3", "chwirut1"):
         for settings in ({"folds": 5}, {"folds": 10}, {"folds": 10, "every_hidden_floor_num": 10}):
-            model = tfann.train(DATA / "nist" / f"{name}.csv", regularization="bayesian", **settings)
+            model = tfann.train(
+                DATA / "nist" / f"{name}.csv", regularization="bayesian", **settings
+            )
             error = model.outcome["cross_validation"]["y"]["rmse"]
-            print(f"{name} {settings}: {error / certified[name]['residual_standard_deviation']:.2f}")
+            print(
+                f"{name} {settings}: {error / certified[name]['residual_standard_deviation']:.2f}"
+            )
 
 
 def classes(args: argparse.Namespace) -> None:
@@ -122,8 +133,12 @@ def classes(args: argparse.Namespace) -> None:
             rivals = LogisticRegression(), MLPClassifier(random_state=0, max_iter=1000)
             models = [make_pipeline(StandardScaler(), rival).fit(x, y) for rival in rivals]
             models.insert(0, tfann.train(train, task="classification"))
-            scores.append([np.mean(m.predict(test.iloc[:, :-1]) == test.iloc[:, -1]) for m in models])
-        print("{}: tfann {:.3f}, logistic {:.3f}, MLP {:.3f}".format(name, *np.mean(scores, axis=0)))
+            scores.append(
+                [np.mean(m.predict(test.iloc[:, :-1]) == test.iloc[:, -1]) for m in models]
+            )
+        print(
+            "{}: tfann {:.3f}, logistic {:.3f}, MLP {:.3f}".format(name, *np.mean(scores, axis=0))
+        )
 
 
 if __name__ == "__main__":

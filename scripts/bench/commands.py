@@ -40,7 +40,13 @@ SHAPES = {
 def peer(path: Path, names: list[str], epochs: int) -> None:
     frame = pd.read_excel(path, engine="calamine") if path.suffix == ".xlsx" else pd.read_csv(path)
     x = pd.get_dummies(frame.drop(columns=names), dtype=float)
-    model = MLPRegressor(hidden_layer_sizes=16, activation="tanh", batch_size=250, max_iter=epochs, n_iter_no_change=epochs)
+    model = MLPRegressor(
+        hidden_layer_sizes=16,
+        activation="tanh",
+        batch_size=250,
+        max_iter=epochs,
+        n_iter_no_change=epochs,
+    )
     model.fit((x - x.mean()) / x.std(), frame[names].squeeze()).predict(x)
 
 
@@ -49,7 +55,12 @@ def run(shape: str, scale: int, folder: Path) -> dict[str, str]:
     path, out, saved = folder / f"t{suffix}", folder / f"out{suffix}", folder / "m"
     (frame.to_excel if shape == "excel" else frame.to_csv)(path, index=False)
     names = [name for name in frame if name.startswith("y")]
-    settings = {"optimizer": "adam", "every_hidden_floor_num": 16, "batch_size": 250, "target": names}
+    settings = {
+        "optimizer": "adam",
+        "every_hidden_floor_num": 16,
+        "batch_size": 250,
+        "target": names,
+    }
     settings |= {"total_step": 20 * len(frame) // 250}
     options = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
     jobs = {
@@ -57,7 +68,10 @@ def run(shape: str, scale: int, folder: Path) -> dict[str, str]:
         "train": ([path, *options], lambda: tfann.train(path, **settings)),
         "validate": ([path], lambda: tfann.load(saved).validate(path)),
         "predict": ([path, "--output", out], lambda: tfann.load(saved).predict_file(path, out)),
-        "export": (["--format", "onnx", "--output", "m.onnx"], lambda: tfann.load(saved).export("onnx", folder / "m.onnx")),
+        "export": (
+            ["--format", "onnx", "--output", "m.onnx"],
+            lambda: tfann.load(saved).export("onnx", folder / "m.onnx"),
+        ),
         "report": ([path], lambda: tfann.load(saved).report(folder / "r.html", path)),
         "solve": (["--maximize", "y"], lambda: tfann.load(saved).solve(maximize="y")),
     }

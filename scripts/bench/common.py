@@ -78,4 +78,6 @@ def keras_rate(model, batches, steps: int, optimizer: str = "sgd", xla: object =
     fused = min(steps, 200)
     model.compile(optimizer, "mse", steps_per_execution=fused, jit_compile=xla)
     model.fit(batches, steps_per_epoch=fused, verbose=0, shuffle=False)
-    return steps / seconds(lambda: model.fit(batches, steps_per_epoch=steps, verbose=0, shuffle=False))
+    return steps / seconds(
+        lambda: model.fit(batches, steps_per_epoch=steps, verbose=0, shuffle=False)
+    )

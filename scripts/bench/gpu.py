@@ -16,10 +16,15 @@ from tfann.keras_io.startup import ON_JAX
 def agreement() -> None:
     frame, fresh = table(1600), table(400, seed=1)
     adam = {"optimizer": "adam", "every_hidden_floor_num": [64, 64], "dropout": 0.1, "folds": 3}
-    for name, settings in (("sgd", DEMO | {"total_step": 2000}), ("adam", adam | {"total_step": 200})):
+    for name, settings in (
+        ("sgd", DEMO | {"total_step": 2000}),
+        ("adam", adam | {"total_step": 200}),
+    ):
         cpu, gpu = (tfann.train(frame, device=device, **settings) for device in ("cpu", "gpu"))
         gap = np.abs(cpu.predict(fresh) - gpu.predict(fresh)).max() / frame.y.std()
-        print(f"{name}: trained on {gpu.outcome['device']} and CPU, predictions differ by {gap:.1e} sd")
+        print(
+            f"{name}: trained on {gpu.outcome['device']} and CPU, predictions differ by {gap:.1e} sd"
+        )
         assert gap < 1e-3
     outcome = tfann.train(frame, device="gpu").outcome
     print(f"auto on {outcome['device']}: CV RMSE {outcome['cross_validation']['y']['rmse']:.4f}")
@@ -29,9 +34,13 @@ def torch_rate(x, y, widths: list[int], batch: int, optimizer: str, steps: int) 
     import torch
 
     sizes = [x.shape[1], *widths]
-    layers = [m for pair in itertools.pairwise(sizes) for m in (torch.nn.Linear(*pair), torch.nn.Tanh())]
+    layers = [
+        m for pair in itertools.pairwise(sizes) for m in (torch.nn.Linear(*pair), torch.nn.Tanh())
+    ]
     model = torch.nn.Sequential(*layers, torch.nn.Linear(widths[-1], 1)).cuda()
-    rule = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[optimizer](model.parameters(), 1e-3, fused=True)
+    rule = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[optimizer](
+        model.parameters(), 1e-3, fused=True
+    )
     x, y, order = torch.tensor(x).cuda(), torch.tensor(y).cuda(), torch.randperm(len(x)).cuda()
 
     def loop() -> None:
@@ -51,7 +60,9 @@ def race(name: str, frame, batch: int, steps: int, settings: dict) -> None:
     ours = tfann_rate(frame, device="gpu", batch_size=batch, total_step=steps, **settings)
     x, y = standardised(frame)
     put = Device(is_gpu=True).put
-    batches = [(put(x[i : i + batch]), put(y[i : i + batch])) for i in range(0, len(x) - batch + 1, batch)]
+    batches = [
+        (put(x[i : i + batch]), put(y[i : i + batch])) for i in range(0, len(x) - batch + 1, batch)
+    ]
     source = (pair for pair in itertools.cycle(batches))
     peers = {"keras.fit": keras_rate(keras_network(x.shape[1], widths), source, 3000, optimizer)}
     try:
@@ -59,7 +70,9 @@ def race(name: str, frame, batch: int, steps: int, settings: dict) -> None:
     except ImportError:
         print("PyTorch is not installed, so it is left out.")
     others = ", ".join(f"{peer} {rate:,.0f}" for peer, rate in peers.items())
-    print(f"{name}: tfann {ours:,.0f} steps/s, {others}: {ours / max(peers.values()):.1f}x the faster")
+    print(
+        f"{name}: tfann {ours:,.0f} steps/s, {others}: {ours / max(peers.values()):.1f}x the faster"
+    )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ def victim(folder: Path, seed: int, saving, renaming) -> None:
         time.sleep(0.01)
 
     tfann.folder.put_in_place = slow_rename
-    tfann.train(FRAME, **SETTINGS, seed=seed, model_save_path=folder, watcher=lambda *_: saving.set())
+    tfann.train(
+        FRAME, **SETTINGS, seed=seed, model_save_path=folder, watcher=lambda *_: saving.set()
+    )
 
 
 def main(count: int, folder: Path) -> None:
@@ -47,8 +49,13 @@ def main(count: int, folder: Path) -> None:
             time.sleep(random.uniform(0, 0.07 if seed % 2 else 0.6))
             running.kill()
         running.join()
-        found, new = tfann.load(folder).predict(FRAME), tfann.train(FRAME, **SETTINGS, seed=seed).predict(FRAME)
-        kind = "new" if np.allclose(found, new) else "old" if np.array_equal(found, old) else "BROKEN"
+        found, new = (
+            tfann.load(folder).predict(FRAME),
+            tfann.train(FRAME, **SETTINGS, seed=seed).predict(FRAME),
+        )
+        kind = (
+            "new" if np.allclose(found, new) else "old" if np.array_equal(found, old) else "BROKEN"
+        )
         outcomes[kind] += seed > 0
         old = found
     print(dict(outcomes))

@@ -1,9 +1,10 @@
 """Training on Parquet parts of 20 columns: time, memory, and rows per second against keras.fit.
 
-large.py [MILLIONS ...]. Both make one pass with Adam, 2x64 units and batches of 1,024. The peer
+[BATCH=256] large.py [MILLIONS ...]. One pass (at least 3,000 steps) of Adam on 2x64 ReLU. The peer
 reads shuffled binary records that were written for it beforehand, and is not charged for that.
 """
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ from common import TFANN, keras_network, keras_rate, standardised, table, whole_
 
 import tfann
 
-BATCH, WIDTHS, PART = 1024, [64, 64], 200_000
+BATCH, WIDTHS, PART = int(os.environ.get("BATCH", 256)), [64, 64], 200_000
 
 
 def peer_rate(folder: Path, steps: int) -> float:
@@ -25,15 +26,20 @@ def peer_rate(folder: Path, steps: int) -> float:
 
     records = tf.data.FixedLengthRecordDataset(str(folder / "records"), BATCH * 20 * 4)
     batches = records.repeat().shuffle(256).map(decode, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
-    steps = max(200, min(steps, 4000) // 200 * 200)
-    return BATCH * max(keras_rate(keras_network(19, WIDTHS, "relu"), batches, steps, "adam", xla) for xla in (False, True))
+    steps = max(200, min(steps, 6000) // 200 * 200)
+    return BATCH * max(
+        keras_rate(keras_network(19, WIDTHS, "relu"), batches, steps, "adam", xla)
+        for xla in (False, True)
+    )
 
 
 def run(rows: int, folder: Path) -> None:
     (folder / "parts").mkdir()
     for part in range(rows // PART):
         frame = table(PART, 19, part)
-        frame.astype("float32").to_parquet(folder / "parts" / f"{part}.parquet", use_dictionary=False)
+        frame.astype("float32").to_parquet(
+            folder / "parts" / f"{part}.parquet", use_dictionary=False
+        )
         with (folder / "records").open("ab") as file:
             file.write(np.hstack(standardised(frame))[: PART // BATCH * BATCH].tobytes())
     steps = max(rows // BATCH, 3000)

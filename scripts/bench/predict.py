@@ -36,8 +36,15 @@ def files(folder: Path) -> None:
     text = table(1_000_000, 10, seed=1).drop(columns="y").to_csv(index=False)
     (folder / "rows.csv").write_text(text)
     command = [*TFANN, "predict", "rows.csv", "--model", "model", "--output", "out.csv"]
-    ours, theirs = (whole_process(*c, folder=folder) for c in (command, [sys.executable, "-c", PEER]))
-    print("1M x 10: {:.1f} s and {:.0f} MB; pandas and Keras {:.1f} s and {:.0f} MB:".format(*ours, *theirs), f"{theirs[0] / ours[0]:.1f}x")
+    ours, theirs = (
+        whole_process(*c, folder=folder) for c in (command, [sys.executable, "-c", PEER])
+    )
+    print(
+        "1M x 10: {:.1f} s and {:.0f} MB; pandas and Keras {:.1f} s and {:.0f} MB:".format(
+            *ours, *theirs
+        ),
+        f"{theirs[0] / ours[0]:.1f}x",
+    )
     with (folder / "rows.csv").open("a") as file:
         file.writelines([text.partition("\n")[2]] * 9)
     print("10M x 10: {:.1f} s and {:.0f} MB".format(*whole_process(*command, folder=folder)))
@@ -48,7 +55,11 @@ def one_row(folder: Path) -> None:
     model, peer = tfann.train(frame, **DEMO, total_step=1000), keras_network(3, [50])
     row = frame.iloc[:1, :3]
     theirs = seconds(lambda: peer.predict(row.to_numpy(), verbose=0), 30)
-    for name, data in (("DataFrame", row), ("dict", row.iloc[0].to_dict()), ("array", row.to_numpy())):
+    for name, data in (
+        ("DataFrame", row),
+        ("dict", row.iloc[0].to_dict()),
+        ("array", row.to_numpy()),
+    ):
         ours = seconds(lambda data=data: model.predict(data), 300)
         print(f"one row as a {name}: {ours * 1e6:.0f} us, {theirs / ours:.0f}x Keras predict")
     model.export("c", folder / "demo.c")

@@ -24,7 +24,10 @@ def tf1_rate(x: np.ndarray, y: np.ndarray, widths: list[int], steps: int, batch:
         for depth, shape in enumerate(itertools.pairwise([x.shape[1], *widths, 1])):
             kernel = v1.Variable(tf.random.normal(shape, stddev=1 if len(widths) == 1 else 0.05))
             h = h @ kernel + v1.Variable(tf.random.normal(shape[1:]))
-            h, penalty = tf.tanh(h) if depth < len(widths) else h, penalty + tf.reduce_sum(abs(kernel))
+            h, penalty = (
+                tf.tanh(h) if depth < len(widths) else h,
+                penalty + tf.reduce_sum(abs(kernel)),
+            )
         loss = tf.reduce_sum((h - truth) ** 2) + 1e-4 * penalty
         update = v1.train.GradientDescentOptimizer(1e-5 / len(widths) ** 3).minimize(loss)
         saver = v1.train.Saver()

@@ -89,7 +89,8 @@ def _responses(
     page.text("h3", "Response curves")
     page.text(
         "p",
-        "The mean prediction as one input varies, the others as they are in the rows. Inputs that move together are pulled apart here, so read those with care.",
+        "The mean prediction as one input varies, the others as they are in the rows. "
+        "Inputs that move together are pulled apart here, so read those with care.",
         "aside",
     )
     items = {}
@@ -143,8 +144,10 @@ def _target_section(
                 "Residuals of the same rows. A pattern is something that the model missed.",
             )
     own = moves.mean(axis=1) if schema.classes else moves[:, index]
-    names = [column.name for column in schema.inputs]
-    caption = "Input importance: how far predictions move when one input is shuffled"
+    groups = effects.input_groups(len(schema.inputs))
+    names = [" … ".join(schema.inputs[i].name for i in sorted({g[0], g[-1]})) for g in groups]
+    unit = "input" if len(groups[0]) == 1 else "run of inputs"
+    caption = f"Input importance: how far predictions move when one {unit} is shuffled"
     caption += f" (the first 15 of {len(names)})." if len(names) > 15 else "."
     items[prefix + "importance"] = (
         figures.importance(names, own, "probability" if schema.classes else target.name),
@@ -157,7 +160,7 @@ def _target_section(
             f"Learning curve{whose}.",
         )
     page.gallery(items)
-    leading = np.argsort(-own, kind="stable")[:_RESPONSES].tolist()
+    leading = [int(np.median(groups[g])) for g in np.argsort(-own, kind="stable")[:_RESPONSES]]
     _responses(page, fitted, values, index, leading)
     if evidence:
         page.text("h3", f"Worst rows of {evidence.name}")
@@ -246,7 +249,4 @@ def _legend(fitted: Fitted, config: Config) -> str:
     text = "+/- is the standard deviation over folds. The linear baseline is "
     if fitted.schema.classes:
         return text + "logistic regression on the same inputs."
-    return (
-        text
-        + f"ridge regression on the same inputs. Accuracy is the share of errors below {config.precision:g}."
-    )
+    return text + f"ridge regression on the same inputs. {wording.accuracy_text(config.precision)}"

@@ -25,7 +25,7 @@ def verdict(fitted: Fitted, target: str, evidence: Evidence | None) -> tuple[str
         counts = [sum(row) for row in scores["confusion"]]
         chance = max(counts) / max(sum(counts), 1)
         skill = (scores["accuracy"] - chance) / (1 - chance) if chance < 1 else 0.0
-        detail = f"{scores['accuracy']:.1%} of labels are right; always guessing the commonest gets {chance:.1%}."
+        detail = f"{scores['accuracy']:.1%} of labels are right; the commonest is {chance:.1%}."
     else:
         skill = scores["r2"] or 0.0
         detail = f"the typical error (RMSE) is {number(scores['rmse'], 3)}, and R² is {skill:.4f}."

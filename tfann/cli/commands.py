@@ -73,7 +73,7 @@ def predict(args: Namespace, config: Config, console: Console) -> Answer:
 def _inspect_model(folder: Path, with_weights: bool) -> Answer:
     model = api.load(folder)
     settings, network = settings_in_effect(model.config, Path()), model.fitted.network
-    result = model.outcome | {
+    result: dict[str, Any] = model.outcome | {
         "structure": model.structure,
         "inputs": model.inputs,
         "settings": settings,

@@ -20,7 +20,8 @@ def model_lines(model: Model) -> list[str]:
     inputs = (c.name + ("" if c.kind == "number" else f" ({c.kind})") for c in schema.inputs)
     lines = [f"Inputs:  {listed(inputs, 12)}", f"Target:  {listed(model.targets, 12)}"]
     size = counted(model.fitted.network.size, "weight")
-    fitted = f"Fitted:  {counted(outcome['rows'], 'row')} in {outcome['seconds']:.1f} s on the {outcome['device']}"
+    fitted = f"Fitted:  {counted(outcome['rows'], 'row')} in {outcome['seconds']:.1f} s"
+    fitted += f" on the {outcome['device']}"
     if "families" in outcome:
         lines += [
             f"Network: a blend with {size}",
@@ -40,9 +41,7 @@ def model_lines(model: Model) -> list[str]:
         lines += ["", *grid_lines(wording.outcome_grid(outcome, target))]
     lines.append("")
     if not schema.classes:
-        lines.append(
-            f"Accuracy is the share of rows with an error below {model.config.precision:g} (`precision`)."
-        )
+        lines.append(wording.accuracy_text(model.config.precision))
     if "folds" in outcome:
         lines.append(
             f"Cross-validation: {wording.folds_text(outcome)}; +/- is the deviation over folds."
@@ -55,7 +54,7 @@ def model_lines(model: Model) -> list[str]:
 def weight_lines(members: list[dict[str, Any]]) -> list[str]:
     lines = [
         "",
-        "Weights act on scaled values. A kernel has a row for each input and a column for each unit.",
+        "Weights act on scaled values. A kernel's rows are inputs, and its columns are units.",
     ]
     for m, member in enumerate(members, 1):
         for n, layer in enumerate(member["layers"], 1):
@@ -79,16 +78,15 @@ def table_lines(result: dict[str, Any]) -> list[str]:
 def validation_lines(result: dict[str, Any]) -> list[str]:
     scores = next(iter(result["targets"].values()))
     lines = grid_lines(wording.score_grid(result["targets"], counted(result["rows"], "row")))
-    accuracy = (
-        f"Accuracy is the share of rows with an error below {result['precision']:g} (`precision`)."
-    )
+    accuracy = wording.accuracy_text(result["precision"])
     return lines + (_confusion(scores) or ["", accuracy])
 
 
 def export_lines(result: dict[str, Any]) -> list[str]:
     check = "not run"
     if result["largest_difference"] is not None:
-        check = f"the largest difference from predict is {result['largest_difference']:.2g}, on {result['check_rows']} made-up rows"
+        check = f"the largest difference from predict is {result['largest_difference']:.2g}"
+        check += f", on {result['check_rows']} made-up rows"
     return [*result["description"], "", f"Self-check: {check}.", f"Wrote {result['output']}"]
 
 

@@ -128,7 +128,12 @@ def write(interface: Interface, path: Path) -> None:
 
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     """Evaluates the plain text, which has the LaTeX's terms and digits and none of users' text."""
-    known = vars(NUMPY) | {"max": np.maximum, "min": np.minimum, "ln": np.log, "sin": np.sin}
+    known: dict[str, Any] = vars(NUMPY) | {
+        "max": np.maximum,
+        "min": np.minimum,
+        "ln": np.log,
+        "sin": np.sin,
+    }
     known |= {"where": np.where, "missing": np.isnan}
     known |= {f"x{n}": column for n, column in enumerate(values.T, 1)}
     with np.errstate(all="ignore"):

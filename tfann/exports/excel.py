@@ -89,9 +89,9 @@ def _formulas(interface: Interface) -> tuple[list[tuple[str, str]], _Working]:
             weighted = (
                 EXCEL(f"SUMPRODUCT({span},{work.constant(w)})") for w in layer.kernel.T.tolist()
             )
-            totals = (total + bias for total, bias in zip(weighted, layer.bias, strict=True))
+            summed = (total + bias for total, bias in zip(weighted, layer.bias, strict=True))
             cells = [
-                work.add(f"layer {depth}", f.activation(EXCEL, layer.activation, z)) for z in totals
+                work.add(f"layer {depth}", f.activation(EXCEL, layer.activation, z)) for z in summed
             ]
         for terms, cell, share in zip(sums, cells, shares, strict=True):
             terms += [str(EXCEL(cell) * share)] * bool(share)
@@ -112,7 +112,8 @@ def _formulas(interface: Interface) -> tuple[list[tuple[str, str]], _Working]:
     span = f"{values[0]}:{values[-1]}"
     outside = f"SUMPRODUCT(({span}<{lows})+({span}>{highs}))>0"
     results.append(
-        f'IF(COUNT({span})<{len(values)},"an input is missing or unusable",IF({outside},"outside the training range",""))'
+        f'IF(COUNT({span})<{len(values)},"an input is missing or unusable",'
+        f'IF({outside},"outside the training range",""))'
     )
     titles = [*schema.output_names(), *["predict"] * bool(schema.classes), "notes"]
     is_empty = f"COUNTA({inputs[0]}:{inputs[-1]})=0"
@@ -144,11 +145,11 @@ def _write(interface: Interface, path: Path, values: np.ndarray) -> None:
                     (sheet.write_string if column.levels else sheet.write_number)(row, index, cell)
         sheet.set_column(len(schema.inputs), work.first - 2, 20)
         sheet.freeze_panes(1, 0)
-        for first, cells, style in (
+        for first, formulas, style in (
             (len(schema.inputs), outputs, bold),
             (work.first, work.cells, grey),
         ):
-            for index, (title, formula) in enumerate(cells, first):
+            for index, (title, formula) in enumerate(formulas, first):
                 sheet.write_string(0, index, title, style)
                 for row in range(1, len(values) + 1):
                     # No stored result, so that every program calculates on opening.
@@ -164,7 +165,7 @@ def _write(interface: Interface, path: Path, values: np.ndarray) -> None:
 
 def description(interface: Interface) -> list[str]:
     return [
-        "Type inputs in the shaded columns of the sheet Predict. For more cases, fill a whole row down.",
+        "Type inputs in the shaded columns of the sheet Predict. For more, fill a whole row down.",
         "Type dates and times as usual. An empty cell is filled in; an unusable one gives #N/A.",
         *(
             f"{c.name}: {', '.join(c.levels) or f'trained on {c.show(c.low)} to {c.show(c.high)}'}"
@@ -194,7 +195,9 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     if not typed.with_suffix(".ods").exists():
         raise NotRun("LibreOffice is installed without Calc")
     with CalamineWorkbook.from_path(typed.with_suffix(".ods")) as book:
-        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)[1 : len(values) + 1]
+        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)[
+            1 : len(values) + 1
+        ]
     first, count = values.shape[1], interface.schema.output_count
     cells = (cell for row in rows for cell in row[first : first + count])
     return np.array([np.nan if isinstance(cell, str) else cell for cell in cells], float)

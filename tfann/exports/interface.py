@@ -92,7 +92,8 @@ class Interface:
                 quoted(v) if has_strings else f"{n} = {quoted(v)}"
                 for n, v in enumerate(column.levels)
             )
-            return f"{quoted(column.name)}, {'one of' if has_strings else 'a code:'} {', '.join(levels)}"
+            lead = "one of" if has_strings else "a code:"
+            return f"{quoted(column.name)}, {lead} {', '.join(levels)}"
         unit = {"number": "a number", "date": "seconds since 1970-01-01 UTC"}
         text = f"{quoted(column.name)}, {unit.get(column.kind, 'seconds since midnight')}"
         text += " above 0" * column.log

@@ -10,7 +10,8 @@ from tfann.exports.interface import Interface
 from tfann.schema.levels import ignores_case
 
 PYTHON = f.Dialect(
-    {name: f"np.{name}({{}})" for name in ["abs", "exp", "floor", "isinf", "isnan", "log", "sin", "tanh"]}
+    {name: f"np.{name}({{}})" for name in ("abs", "exp", "floor", "log", "sin", "tanh")}
+    | {name: f"np.{name}({{}})" for name in ("isinf", "isnan")}
     | {name: f"np.{name}({{}}, {{}})" for name in ("maximum", "minimum", "equal")}
     | {"where": "np.where({}, {}, {})", "erf": "np.vectorize(math.erf)({})"}
 )
@@ -23,7 +24,7 @@ def _numbers(text, *shape):
 def _code(cell, exact, lower):
     if cell is None or str(cell) in ("nan", "<NA>") and not isinstance(cell, str):
         return np.nan
-    text = " ".join((str(cell)[:-2] if isinstance(cell, float) and cell % 1 == 0 else str(cell)).split())
+    text = " ".join(str(int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell).split())
     return exact.get(text, lower.get(text.lower(), -1.0))
 
 
@@ -43,7 +44,10 @@ def _curves(x, features, knots, values):
 
 def predict(data):
     """Columns by name (a dict or DataFrame), or rows in order. Gives (rows,) or (rows, outputs)."""
-    columns = [data[name] for name in INPUTS] if hasattr(data, "keys") else np.atleast_2d(np.asarray(data, object)).T.tolist()
+    if hasattr(data, "keys"):
+        columns = [data[name] for name in INPUTS]
+    else:
+        columns = np.atleast_2d(np.asarray(data, object)).T.tolist()
     if len(columns) != len(INPUTS):
         raise ValueError(f"expected {len(INPUTS)} columns: {list(INPUTS)}")
     with np.errstate(all="ignore"):

@@ -12,7 +12,11 @@ from tfann.tables.dates import is_temporal, parse_dates
 from tfann.tables.numbers import NO_ROWS, Parsed, parse_numbers
 from tfann.tables.table import Table
 
-_EXPECTED = {"number": "a number", "date": "a date such as 2024-01-31, not a serial number", "time": "a time of day"}
+_EXPECTED = {
+    "number": "a number",
+    "date": "a date such as 2024-01-31, not a serial number",
+    "time": "a time of day",
+}
 
 
 @dataclass(frozen=True)

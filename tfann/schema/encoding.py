@@ -115,7 +115,7 @@ class Schema:
 
     def unusable(self, values: np.ndarray) -> np.ndarray:
         """Rows that get no prediction, since they have no logarithm."""
-        return (values[:, [column.log for column in self.inputs]] <= 0).any(axis=1)
+        return np.asarray((values[:, [column.log for column in self.inputs]] <= 0).any(axis=1))
 
     def encode_targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:

@@ -91,9 +91,8 @@ def read_blocks(data: Any, options: Files) -> Iterator[Table]:
     """At least one table, none of them empty, all with the same columns."""
     first = None
     try:
-        if not is_path(data):
-            if len(first := read_python(data)):
-                yield first
+        if not is_path(data) and len(first := read_python(data)):
+            yield first
         for path in files_of(Path(data)) if is_path(data) else ():
             for block in _read_file(path, options):
                 if first is None:

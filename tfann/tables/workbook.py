@@ -50,7 +50,9 @@ def read_workbook(path: Path, options: Files) -> Iterator[Table]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheet = _choose_sheet(book, path, options.sheet)
-            values = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
+            values = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
     except CalamineError as error:
         raise TfannError(
             f"{path} cannot be read as a workbook ({error}). Save it again without a password; "

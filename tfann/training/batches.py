@@ -1,6 +1,7 @@
 """Which rows each step sees: shuffled epochs, end to end, cut into equal batches."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -9,8 +10,8 @@ import numpy as np
 from tfann.training.problem import ALL_ROWS, ORDER, Problem
 
 
-def _source(problem: Problem, fold: int) -> Callable[[int, int], np.ndarray]:
-    """Maps a span of positions to row numbers or, for a table on disk, to the rows themselves."""
+def _source(problem: Problem, fold: int) -> Callable[[int, int], list[np.ndarray]]:
+    """Maps a span of positions to pieces of row numbers or, for a table on disk, of rows."""
     spill, rows = problem.spill, problem.train_rows(fold)
     rows = (rows if len(rows) else np.arange(len(problem.data))).astype(np.int32)
     sizes = spill.sizes(fold) if spill else np.array([len(rows)])
@@ -21,7 +22,7 @@ def _source(problem: Problem, fold: int) -> Callable[[int, int], np.ndarray]:
         rng = problem.random(ORDER, fold, epoch, file)
         return spill.shuffled(file, fold, rng) if spill else rng.permutation(rows)
 
-    def take(start: int, stop: int) -> np.ndarray:
+    def take(start: int, stop: int) -> list[np.ndarray]:
         taken = []
         while start < stop:
             epoch, offset = divmod(start, epoch_size)
@@ -33,7 +34,7 @@ def _source(problem: Problem, fold: int) -> Callable[[int, int], np.ndarray]:
                     break
                 offset -= sizes[file]
             start += len(taken[-1])
-        return np.concatenate(taken)
+        return taken
 
     return take
 
@@ -63,6 +64,8 @@ class Feed:
         self.resident = None if self.is_full or problem.spill else put(self._packed(ALL_ROWS))
         self.folds: tuple[int, ...] = ()
         self.first = -1
+        self.reader = ThreadPoolExecutor(1)
+        self.ahead: dict[int, Future[Any]] = {}
 
     def _packed(self, fold: int) -> np.ndarray:
         weights = np.zeros_like(self.problem.cell_weights)
@@ -77,23 +80,45 @@ class Feed:
             gain *= len(trained) / (self.batch if problem.objective.is_mean else problem.row_count)
         return np.array([gain], self.x.dtype)
 
+    def _take(
+        self, sources: list[Any], first: int, steps: int
+    ) -> tuple[np.ndarray | None, np.ndarray]:
+        pieces = [take(first * self.batch, (first + steps) * self.batch) for take in sources]
+        if not self.problem.spill:
+            return None, stacked([np.concatenate(own).reshape(steps, -1) for own in pieces], axis=1)
+        features, parts = len(self.problem.schema.features), [p for own in pieces for p in own]
+        rows = np.empty(
+            (len(sources) * steps * self.batch, self.x.shape[1] + parts[0].shape[1] - features),
+            self.x.dtype,
+        )
+        for part, into in zip(
+            parts, np.split(rows, np.cumsum([len(p) for p in parts])[:-1]), strict=True
+        ):
+            into[:, : self.x.shape[1]], into[:, self.x.shape[1] :] = (
+                self.prepare(part[:, :features]),
+                part[:, features:],
+            )
+        return rows, stacked(
+            np.arange(len(rows), dtype=np.int32).reshape(-1, steps, self.batch), axis=1
+        )
+
     def __call__(self, folds: tuple[int, ...], first: int, steps: int) -> list[Any]:
         if folds != self.folds:
-            self.folds, self.first = folds, -1
+            self.folds, self.first, self.ahead = folds, -1, {}
             self.gains = self.put(stacked([self._gain(fold) for fold in folds]))
             self.sources = [_source(self.problem, fold) for fold in folds]
             if self.is_full:
                 self.rows = self.put(stacked([self._packed(fold).T for fold in folds]))
                 self.picks = self.put(np.zeros(1, np.int32))
         if first != self.first and not self.is_full:
-            self.first, self.rows = first, self.resident
-            taken = [
-                take(first * self.batch, (first + steps) * self.batch) for take in self.sources
-            ]
-            if self.problem.spill:
-                rows, features = np.concatenate(taken), len(self.problem.schema.features)
-                parts = [self.prepare(rows[:, :features]), rows[:, features:]]
-                self.rows = self.put(np.concatenate(parts, axis=1, dtype=self.x.dtype))
-                taken = np.split(np.arange(len(rows), dtype=np.int32), len(folds))
-            self.picks = self.put(stacked([found.reshape(steps, -1) for found in taken], axis=1))
+            # The next interval's rows are shuffled, or read from disk, while this one trains.
+            ahead = self.ahead.pop(first, None) or self.reader.submit(
+                self._take, self.sources, first, steps
+            )
+            self.ahead = {
+                first + steps: self.reader.submit(self._take, self.sources, first + steps, steps)
+            }
+            rows, picks = ahead.result()
+            self.first, self.picks = first, self.put(picks)
+            self.rows = self.resident if rows is None else self.put(rows)
         return [self.gains, self.rows, self.picks]

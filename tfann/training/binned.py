@@ -99,5 +99,3 @@ class BinnedBody(DenseBody):
         kernel = np.concatenate([direct, from_curves.reshape(-1, units)])
         layers = (Layer(kernel, first.bias, first.activation), *rest)
         return Member(layers, Curves(self.curved, self.knots, values))
-
-

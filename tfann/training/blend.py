@@ -39,7 +39,7 @@ def blend_shares(problem: Problem, outputs: np.ndarray, rows: np.ndarray) -> np.
     shares = np.zeros((len(outputs), count))
     for own in [list(range(count))] if problem.schema.classes else [[o] for o in range(count)]:
         able = np.flatnonzero(np.isfinite(outputs[:, rows, own[0]]).all(axis=1))
-        shares[np.ix_(able, own)] = _simplex(problem, outputs[able], rows, own)[:, None]
+        shares[np.ix_(able, np.array(own))] = _simplex(problem, outputs[able], rows, own)[:, None]
     return shares
 
 

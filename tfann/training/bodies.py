@@ -57,5 +57,3 @@ class DenseBody:
         plain = np.empty(self.stack.size)
         plain[self.order] = weights[: self.stack.size]
         return Member(self.stack.layers(plain))
-
-

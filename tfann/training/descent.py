@@ -31,10 +31,10 @@ class Rule(Protocol):
     def update(self, slots: list[Any], gradient: Any, rates: Any, body: DenseBody) -> list[Any]: ...
 
 
-def _check_interval(step_work: float, batch: int, streams: bool) -> int:
-    """A thousand steps, or fewer where that would be a long wait or a large block of rows."""
-    most_rows = 2**19 if streams else np.inf
-    return next((n for n in (1000, 100) if n * step_work <= 2e11 and n * batch <= most_rows), 10)
+def _check_interval(step_work: float, streamed_values: int) -> int:
+    """A thousand steps, or fewer where that would be a long wait or a large block from disk."""
+    fits = (n for n in (1000, 500, 100) if n * step_work <= 2e11 and n * streamed_values <= 1.2e7)
+    return next(fits, 10)
 
 
 class Descent:
@@ -55,7 +55,7 @@ class Descent:
         self.batch = min(batch or problem.row_count, problem.row_count)
         self.sees_all_rows = self.batch == problem.row_count
         work = self.batch * len(body.pace)
-        usual = _check_interval(work, self.batch, problem.spill is not None)
+        usual = _check_interval(work, self.batch * problem.spill.width if problem.spill else 0)
         self.interval = min(interval or usual, usual if problem.spill else 1000)
 
         self.device = choose_device(problem.config, work, expected_steps)
@@ -83,7 +83,7 @@ class Descent:
         """Each step takes its masks from a random place in here, which is cheaper than drawing."""
         shape = (max(self.dropped_widths, default=0) + self.mask_starts, self.batch)
         draws = self.problem.random(DROPOUT).random(shape if self.dropped_widths else (1, 1), "f")
-        return (draws >= dropout).astype(self.dtype) / (1 - dropout)
+        return ((draws >= dropout) / np.float32(1 - dropout)).astype(self.dtype)
 
     def _loss(self, weights: Any, batch: list[Any]) -> Any:
         x, y, cell_weights, *masks = batch

@@ -55,7 +55,7 @@ class LmNetwork:
             jacobian: np.ndarray = np.empty((self.size, len(x)), dtype)
             start, root = 0, roots[:, output]
             for inputs, deltas in parts:
-                scaled = np.ascontiguousarray(deltas.T * root, dtype)
+                scaled: np.ndarray = np.ascontiguousarray(deltas.T * root, dtype)
                 end = start + (inputs.shape[1] + 1) * len(scaled)
                 block = jacobian[start:end].reshape(-1, *scaled.shape)
                 np.multiply(np.ascontiguousarray(inputs.T, dtype)[:, None], scaled, out=block[:-1])
@@ -153,7 +153,9 @@ class Lm:
             "settled": np.zeros(count, bool),
             "damping": np.full(count, 1.0),
             "alpha": np.full((count, self.groups[-1] + 1), 1.0),
-            "beta": np.full((count, len(self.network.outputs)), _FIRST_BETA if self.is_bayesian else 1.0),
+            "beta": np.full(
+                (count, len(self.network.outputs)), _FIRST_BETA if self.is_bayesian else 1.0
+            ),
             "effective": np.zeros(count),
         }
 
@@ -256,7 +258,8 @@ class Lm:
         counts = measured.sum(axis=0)
         spare = np.maximum(counts - gamma.sum() * counts / counts.sum(), counts / 10)
         return {
-            "alpha": (gamma + _PRIOR_WEIGHTS) / (np.bincount(self.groups, weights**2) + _PRIOR_SQUARES),
+            "alpha": (gamma + _PRIOR_WEIGHTS)
+            / (np.bincount(self.groups, weights**2) + _PRIOR_SQUARES),
             "beta": (spare / (squares.sum(axis=0) + 1e-300)).clip(1e-300, 1e12),
             "effective": gamma.sum(),
         }
@@ -271,5 +274,3 @@ class Lm:
 
     def members(self, state: Arrays, copy: int) -> list[Member]:
         return self.network.members(state["weights"][copy], self.problem.schema.output_count)
-
-

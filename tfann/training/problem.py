@@ -82,7 +82,7 @@ class Problem:
 
     @cached_property
     def measured(self) -> np.ndarray:
-        return self.cell_weights.any(axis=1)
+        return self.cell_weights.sum(axis=1) > 0
 
     def train_rows(self, fold: int) -> np.ndarray:
         if self.folds is None or fold < 0:

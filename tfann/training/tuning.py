@@ -109,9 +109,8 @@ def _run_trial(trial: Any, config: Config, problem: Problem, seconds: float | No
     trial.set_user_attr(
         "found", {"settings": chosen, "weights": fit.network.size, "standard_error": standard_error}
     )
-    announce(
-        f"Trial {trial.number + 1}: {error:.4g} with {as_yaml(chosen).strip().replace(chr(10), ', ')}"
-    )
+    settings = ", ".join(as_yaml(chosen).splitlines())
+    announce(f"Trial {trial.number + 1}: {error:.4g} with {settings}")
     return error
 
 
