@@ -114,7 +114,8 @@ def test_the_report_in_chromium(cli):
     cli("train", "t.csv", "--target", "y", *options(**QUICK, folds=3))
     cli("report", "--output", "r.html", "--figures", "figures")
     assert not re.search(r'(src|href)="(?!#)|url\((?!#)', Path("r.html").read_text("utf-8"))
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    flags = "--headless --disable-gpu --disable-quic --no-first-run"
+    flags += " --disable-background-networking --disable-component-update --disable-sync"
     flags += " --no-sandbox" * (Path("r.html").stat().st_uid == 0)
     browser = [
         program("chromium", "google-chrome"),

@@ -192,3 +192,26 @@ def test_inspect_shows_what_train_would_refuse(cli):
     assert [c["role"] for c in columns.values()] == ["ignored", "input", "input", "input", "target"]
     assert columns["b"]["kind"] == "number" and "line 11" in columns["b"]["suspect"][0]
     assert "line 11, column 'b': found 'broken'" in cli("train", "t.csv", code=2).err
+
+
+def test_one_column_with_decimal_commas_and_a_header_of_numbers():
+    frame = smooth()[["a", "y"]]
+    Path("p.csv").write_text("a\n1,5\n0,25\n")
+    model = tfann.train(frame, **QUICK)
+    np.testing.assert_array_equal(model.predict("p.csv"), model.predict({"a": [1.5, 0.25]}))
+    model = tfann.train(smooth().set_axis(["900", "902", "904", "y"], axis=1), **QUICK)
+    Path("p.csv").write_text("904,902,900\n1,0.5,0.25\n")
+    np.testing.assert_array_equal(model.predict("p.csv"), model.predict([[0.25, 0.5, 1]]))
+
+
+def test_a_last_row_with_a_known_level_is_not_a_summary():
+    model = tfann.train(with_alloy(smooth(), ["Good", "Poor", "Average"]), **QUICK)
+    Path("p.csv").write_text("alloy,a,b,c\nGood,1,1,1\nPoor,1,1,1\nAverage,1,1,1\n")
+    assert len(model.predict("p.csv")) == 3
+
+
+def test_float32_markers_and_a_sorted_quantity_named_like_a_counter():
+    frame = smooth().astype("float32").assign(**{"Reynolds No": np.arange(240) * 150 + 1000})
+    frame.loc[::10, "b"] = np.float32(-999.9)
+    schema = tfann.train(frame, target="y", **QUICK).fitted.schema
+    assert schema.inputs[1].markers == (-999.9,) and schema.inputs[3].name == "Reynolds No"

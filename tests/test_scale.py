@@ -91,7 +91,8 @@ import tensorflow as tf, tfann
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 print(tfann.train("t.csv", **{FULL_BATCH}, device="cpu", model_save_path="m").outcome["device"])
-adam = tfann.train("t.csv", optimizer="adam", total_step=500, batch_size=33, dropout=0.05, folds=2, device="cpu")
+adam = tfann.train("t.csv", optimizer="adam", total_step=500, batch_size=33, dropout=0.05,
+                   folds=2, device="cpu")
 print(adam.outcome["cross_validation"]["y"]["r2"] > 0.8)
 """
     assert process(sys.executable, "-c", script).out.splitlines() == ["CPU x 2", "True"]

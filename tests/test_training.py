@@ -57,7 +57,7 @@ def test_the_reason_for_stopping_is_reported(reason):
 
 
 def test_the_seed_decides_the_weights_and_folds_change_nothing():
-    settings = {"optimizer": "adam", "total_step": 300, "batch_size": 16, "dropout": 0.2}
+    settings = {"optimizer": "adam", "batch_size": 16, "dropout": 0.1}
     first, folded, other = (
         tfann.train(smooth(), **settings, **more) for more in ({}, {"folds": 3}, {"seed": 1})
     )

@@ -21,8 +21,9 @@ from tfann.tables.write import Block, rounded
 def input_blocks(
     data: Any, schema: Schema, options: Files, findings: Findings
 ) -> Iterator[tuple[Table, np.ndarray]]:
-    for table in read_blocks(data, options):
-        table = with_names(table, schema)
+    first = None
+    for table in read_blocks(data, options, schema.level_names):
+        table = first = with_names(table, schema, first)
         findings.start_block(len(table))
         yield table, read_values(table, schema, schema.inputs, options, findings)
     findings.report()

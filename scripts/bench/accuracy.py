@@ -91,7 +91,8 @@ def suite(args: argparse.Namespace) -> None:
     for name, part in (("all", totals), ("the first eight", totals[totals.index.isin(SMALL)])):
         ours, theirs, catboost = part.sum()
         print(
-            f"{name}: {ours:.0f} s, RealMLP {theirs:.0f} s ({ours / theirs:.2f}), CatBoost {catboost:.0f} s"
+            f"{name}: {ours:.0f} s, RealMLP {theirs:.0f} s ({ours / theirs:.2f}), "
+            f"CatBoost {catboost:.0f} s"
         )
     print(f"mean coverage of 90% intervals: {found.coverage.mean():.3f}")
 

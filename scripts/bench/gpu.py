@@ -22,9 +22,7 @@ def agreement() -> None:
     ):
         cpu, gpu = (tfann.train(frame, device=device, **settings) for device in ("cpu", "gpu"))
         gap = np.abs(cpu.predict(fresh) - gpu.predict(fresh)).max() / frame.y.std()
-        print(
-            f"{name}: trained on {gpu.outcome['device']} and CPU, predictions differ by {gap:.1e} sd"
-        )
+        print(f"{name}: trained on {gpu.outcome['device']} and CPU, they differ by {gap:.1e} sd")
         assert gap < 1e-3
     outcome = tfann.train(frame, device="gpu").outcome
     print(f"auto on {outcome['device']}: CV RMSE {outcome['cross_validation']['y']['rmse']:.4f}")

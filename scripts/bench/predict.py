@@ -24,7 +24,11 @@ TIMER = """
 int main(void) {
     double in[3] = {1, 2, 3}, out[1], sum = 0;
     clock_t start = clock();
-    for (int i = 0; i < 1000000; i++) { in[i % 3] = i % 500 / 100.0; demo_predict(in, out); sum += out[0]; }
+    for (int i = 0; i < 1000000; i++) {
+        in[i % 3] = i % 500 / 100.0;
+        demo_predict(in, out);
+        sum += out[0];
+    }
     printf("C: %.2f us a row\\n", (double)(clock() - start) / CLOCKS_PER_SEC);
     return sum != sum;
 }

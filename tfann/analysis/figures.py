@@ -139,6 +139,7 @@ def response(
             labels = [
                 short(texts[i][:10] if column.kind == "date" else texts[i], 12) for i in ticks
             ]
+            axes.margins(x=0.2 if column.levels else 0.05)
             axes.set_xticks(x[list(ticks)], labels, rotation=35, ha="right")
         elif column.log:
             _logarithmic(axes, "x")
@@ -162,9 +163,7 @@ def drawing(network: Network, inputs: list[str], outputs: list[str]) -> Figure:
             axes.plot(np.resize([x, x + 1, np.nan], len(ends)), ends, color=GREY, linewidth=0.3)
         for x, (size, title, ys) in enumerate(zip(sizes, titles, heights, strict=True)):
             axes.plot([x] * len(ys), ys, "o", color=BLUE, markersize=9)
-            axes.text(
-                x, -4.6, f"{size} {title}" + "\n(8 drawn)" * (size > 8), ha="center", va="center"
-            )
+            axes.text(x, -4.6, f"{size}\n{title}", ha="center", va="center")
         for x, names, side in ((0, inputs, "right"), (len(sizes) - 1, outputs, "left")):
             for y, name in zip(heights[x], names, strict=False):
                 axes.annotate(

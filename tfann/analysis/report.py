@@ -220,18 +220,16 @@ def write_report(
         _target_section(page, fitted, index, evidence, values, moves)
 
     page.text("h2", "Network")
-    caption = (
-        "The member with the greatest share in the blend."
-        if len(fitted.network.members) > 1
-        else ""
-    )
+    caption = "The member with the greatest share. " * (len(fitted.network.members) > 1)
+    caption += "At most 8 units of a layer are drawn."
     names = [column.name for column in schema.inputs]
     page.gallery(
         {"network": (figures.drawing(fitted.network, names, schema.output_names()), caption)}
     )
     page.text("h2", "How the columns were read")
     page.table(_column_grid(outcome["columns"]))
-    for text in list(dict.fromkeys([*outcome["notes"], *notes]))[:40]:
+    is_new = evidence is None or evidence.part == "other"  # else training has noted the same
+    for text in [*outcome["notes"], *notes * is_new][:40]:
         page.text("p", text, "aside")
     page.text("h2", "Methods")
     page.text("p", methods(fitted, trained))

@@ -48,7 +48,9 @@ class Files:
     )
     encoding: str | None = key(None, rules.ENCODING, "A text file's encoding. Left out: found.")
     date_order: str | None = key(
-        None, choice("day_first", "month_first"), "How to read 01/02/2024. Left out: found."
+        None,
+        choice("day_first", "month_first", "year_first"),
+        "How to read 01/02/2024. Left out: found.",
     )
     missing: Names = key((), many(rules.TEXT), "More cell values that mean missing.")
     no_reading: tuple[float, ...] = key(

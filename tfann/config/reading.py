@@ -17,6 +17,7 @@ from tfann.files import detect_encoding
 
 Entry = tuple[str, Any, str]  # key, value, place
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Config | None
+_NONE_IS_A_VALUE = ("scaling", "regularization", "header", "missing", "no_reading")
 
 
 def _plain(root: yaml.Node, place: str) -> Any:
@@ -108,10 +109,9 @@ def with_entries(config: Config, entries: Iterable[Entry], folder: Path = Path()
             )
         default, rule = KEYS[name].default, KEYS[name].metadata["rule"]
         places = config.places | {name: place}
-        if value is None or (default is None and keyword(value) == "none"):
-            value = False if name == "header" and value else default
-            if value is default:
-                del places[name]
+        if value is None or (keyword(value) == "none" and name not in _NONE_IS_A_VALUE):
+            value = default
+            del places[name]
         else:
             try:
                 value = rule.convert(value)

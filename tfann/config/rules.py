@@ -83,7 +83,7 @@ def _path(value: Any) -> Path:
 
 
 def _header(value: Any) -> int | bool:
-    return False if keyword(value) in ("false", "no", "off") else whole(1).convert(value)
+    return False if keyword(value) in ("false", "no", "off", "none") else whole(1).convert(value)
 
 
 def _layer_weights(layer: Any) -> dict[str, list[Any]]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfann.network import Curves, Network
-from tfann.schema.encoding import FEATURE_KINDS, Schema
+from tfann.schema.encoding import Schema
 
 _LARGEST = 3e38
 
@@ -40,30 +40,24 @@ def _cleaned(o: Any, schema: Schema, values: Any) -> tuple[Any, Any, Any]:
 
 
 def _features(o: Any, schema: Schema, values: Any, missing: Any) -> Any:
-    groups, order = [], []
-    for kind in FEATURE_KINDS:
-        places = [i for i, feature in enumerate(schema.features) if feature.kind == kind]
-        if not places:
-            continue
-        features = [schema.features[i] for i in places]
-        parameter, phase, fill, center, scale = (
-            np.array([getattr(feature, name) for feature in features])
-            for name in ("parameter", "phase", "fill", "center", "scale")
-        )
-        inputs = [feature.input for feature in features]
-        found, absent = o.take(values, inputs), o.take(missing, inputs)
-        if kind == "log":
+    parts, order = [], np.concatenate([group.places for group in schema.feature_groups])
+    for group in schema.feature_groups:
+        found, absent = (o.take(array, group.input.tolist()) for array in (values, missing))
+        if group.kind == "log":
             found = o.log(found)
-        elif kind == "wave":
-            turns = o.mod(found, o.constant(parameter)) * o.constant(2 * np.pi / parameter)
-            found = o.sin(turns + o.constant(phase))
-        elif kind == "level":
-            found = _flag(o, o.equal(found, o.constant(parameter)))
+        elif group.kind == "wave":
+            turns = o.mod(found, o.constant(group.parameter)) * o.constant(
+                2 * np.pi / group.parameter
+            )
+            found = o.sin(turns + o.constant(group.phase))
+        elif group.kind == "level":
+            found = _flag(o, o.equal(found, o.constant(group.parameter)))
         is_known = o.equal(absent, o.constant(0.0))
-        found = absent if kind == "missing" else o.where(is_known, found, o.constant(fill))
-        groups.append((found - o.constant(center)) / o.constant(scale))
-        order += places
-    return o.take(o.concatenate(groups), np.argsort(order).tolist()) if groups[1:] else groups[0]
+        found = (
+            absent if group.kind == "missing" else o.where(is_known, found, o.constant(group.fill))
+        )
+        parts.append((found - o.constant(group.center)) / o.constant(group.scale))
+    return o.take(o.concatenate(parts), np.argsort(order).tolist()) if parts[1:] else parts[0]
 
 
 def _curves(o: Any, curves: Curves, x: Any) -> Any:

@@ -18,6 +18,9 @@ if ON_JAX:
 else:
     import tensorflow as tf
 
+    # Each network is compiled for its own shape, which TensorFlow mistakes for a slip.
+    tf.get_logger().addFilter(lambda record: "function retracing" not in record.getMessage())
+
 # Multiplications in a step, and in a run, below which a GPU's launches and compiling cost more
 # than it saves.
 _GPU_STEP_WORK, _GPU_RUN_WORK = 2e5, 2e10

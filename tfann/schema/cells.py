@@ -1,5 +1,6 @@
 """One column's cells as values. Training, validation and prediction all read through here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ from tfann.tables.table import Table
 _EXPECTED = {
     "number": "a number",
     "date": "a date such as 2024-01-31, not a serial number",
-    "time": "a time of day",
+    "time": "a time of day such as 18:30",
 }
 
 
@@ -38,10 +39,17 @@ def _parse(table: Table, index: int, column: Column, options: Files) -> Parsed:
     if is_temporal(cells):
         return Parsed(np.full(len(cells), np.nan), np.arange(len(cells)))
     is_comma_file = source.separator == "," or source.kind != "text"
-    hint = source.decimal or ("." if is_comma_file else column.convention)
-    # A workbook's numeric cells have no decimal mark to state.
-    stated = None if source.kind == "workbook" else options.decimal
+    hint = source.decimal or column.convention or ("." if is_comma_file else None)
+    stated = options.decimal
+    if table.sheet_values and any(isinstance(cell, float) for cell in table.sheet_values[index]):
+        stated = hint = "."  # numeric cells have no mark of their own, and were given a point
     return parse_numbers(cells, stated, hint, options.missing)
+
+
+def are_markers(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
+    """Also as float32 holds them: -999.9 is not exactly that in a Parquet file."""
+    with np.errstate(over="ignore"):
+        return np.isin(values, [*markers, *np.array(markers, np.float32).tolist()])
 
 
 def _problem(table: Table, index: int, kind: str, parsed: Parsed) -> str | None:
@@ -62,8 +70,8 @@ def _problem(table: Table, index: int, kind: str, parsed: Parsed) -> str | None:
             'Set `decimal: ","` or `decimal: "."`.'
         )
     return (
-        f"{cell} may have the day or the month first. "
-        "Set `date_order: day_first` or `date_order: month_first`."
+        f"{cell} may have the day, the month or the year first. "
+        "Set `date_order` to day_first, month_first or year_first."
     )
 
 
@@ -73,7 +81,9 @@ def read_cells(table: Table, index: int, column: Column, options: Files) -> Cell
     if column.kind == "number":
         for marker in options.missing:
             try:
-                parsed.values[parsed.values == float(marker.replace(",", "."))] = np.nan
+                parsed.values[are_markers(parsed.values, [float(marker.replace(",", "."))])] = (
+                    np.nan
+                )
             except ValueError:
                 continue
     problem = _problem(table, index, column.kind, parsed)

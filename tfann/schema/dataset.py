@@ -97,7 +97,7 @@ def make_dataset(
     return Dataset(
         values,
         truth,
-        np.ascontiguousarray(schema.encode(values, dtype)),
+        schema.encode(values, dtype),
         schema.encode_targets(truth),
         _weights(table, rows, found, config),
         _fold_keys(table, rows, found, config),

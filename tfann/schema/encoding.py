@@ -5,8 +5,9 @@ categories as codes and dates as seconds; those become `features` (N, F); a netw
 (N, O) are decoded to the targets' units, or to class probabilities.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -67,15 +68,29 @@ class Feature:
 FEATURE_KINDS = ("value", "log", "wave", "level", "missing")
 
 
-def unscaled(feature: Feature, values: np.ndarray) -> np.ndarray:
-    """f of one input's values: NaN where they are missing."""
-    if feature.kind == "log":
+def unscaled(kind: str, values: np.ndarray, parameter: Any, phase: Any) -> np.ndarray:
+    """f of the values: NaN where they are missing."""
+    if kind == "log":
         return np.log(np.where(values > 0, values, np.nan))
-    if feature.kind == "wave":
-        return np.sin(values % feature.parameter * (2 * np.pi / feature.parameter) + feature.phase)
-    if feature.kind == "level":
-        return np.where(values >= 0, values == feature.parameter, np.nan)
-    return np.isnan(values).astype(float) if feature.kind == "missing" else values
+    if kind == "wave":
+        return np.sin(values % parameter * (2 * np.pi / parameter) + phase)
+    if kind == "level":
+        return np.where(values >= 0, values == parameter, np.nan)
+    return np.isnan(values).astype(float) if kind == "missing" else values
+
+
+@dataclass(frozen=True)
+class FeatureGroup:
+    """The fields of all features of one kind, as arrays."""
+
+    kind: str
+    places: np.ndarray
+    input: np.ndarray
+    parameter: np.ndarray
+    phase: np.ndarray
+    fill: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -99,23 +114,42 @@ class Schema:
     def smooth_features(self) -> list[int]:
         return [i for i, feature in enumerate(self.features) if feature.kind in ("value", "log")]
 
+    @cached_property
+    def level_names(self) -> set[str]:
+        return {level.casefold() for c in (*self.inputs, *self.targets) for level in c.levels}
+
     def output_names(self) -> list[str]:
         if self.classes:
             return [f"probability_{label}" for label in self.classes]
         return [target.name for target in self.targets]
 
+    @cached_property
+    def feature_groups(self) -> list[FeatureGroup]:
+        groups = []
+        for kind in FEATURE_KINDS:
+            if places := [i for i, feature in enumerate(self.features) if feature.kind == kind]:
+                names = (field.name for field in fields(FeatureGroup)[2:])
+                arrays = (np.array([getattr(self.features[i], n) for i in places]) for n in names)
+                groups.append(FeatureGroup(kind, np.array(places), *arrays))
+        return groups
+
     def encode(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
-        features: np.ndarray = np.empty((len(self.features), len(values)), dtype)
-        for row, feature in zip(features, self.features, strict=True):
-            found = unscaled(feature, values[:, feature.input])
-            row[:] = (
-                np.where(np.isnan(found), feature.fill, found) - feature.center
-            ) / feature.scale
-        return features.T
+        features: np.ndarray = np.empty((len(values), len(self.features)), dtype)
+        block = 100_000 // len(self.features) + 1  # stays in the processor's cache
+        for rows in (slice(start, start + block) for start in range(0, len(values), block)):
+            for g in self.feature_groups:
+                found = unscaled(g.kind, values[rows, g.input], g.parameter, g.phase)
+                found = np.where(np.isnan(found), g.fill, found)
+                features[rows, g.places] = (found - g.center) / g.scale
+        return features
+
+    @cached_property
+    def _logged(self) -> list[int]:
+        return [index for index, column in enumerate(self.inputs) if column.log]
 
     def unusable(self, values: np.ndarray) -> np.ndarray:
         """Rows that get no prediction, since they have no logarithm."""
-        return np.asarray((values[:, [column.log for column in self.inputs]] <= 0).any(axis=1))
+        return np.asarray((values[:, self._logged] <= 0).any(axis=1))
 
     def encode_targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:

@@ -73,7 +73,7 @@ def _features(index: int, profile: Profile, scaling: str) -> list[Feature]:
     if scaling == "none" and column.kind in ("date", "time"):
         scaling = "standard"  # seconds since 1970 are tfann's unit, not the user's
     for position, feature in enumerate(features):
-        found = unscaled(feature, profile.values)
+        found = unscaled(feature.kind, profile.values, feature.parameter, feature.phase)
         found = found[~np.isnan(found)]
         fill = float(found.mean()) if len(found) else 0.0
         if feature.kind in ("value", "log"):
@@ -127,7 +127,7 @@ def _label_type(found: Survey, target: Profile) -> str:
 
 
 def fit_schema(found: Survey, config: Config, sees_all_rows: bool) -> Schema:
-    may_log = config.chooses_networks and config.scaling != "none" and sees_all_rows
+    may_log = config.chooses_networks and sees_all_rows
     if config.chooses_networks:
         config = replace(config, scaling="standard")  # its networks are built for that
     inputs = [_with_log(found, profile, may_log) for profile in found.with_role("input")]

@@ -9,6 +9,7 @@ from tfann.errors import TfannError, counted, note
 from tfann.schema.dataset import Dataset
 
 DEFAULT_FOLDS = 5
+MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _units(data: Dataset, config: Config, count: int) -> tuple[np.ndarray, str]:
 
 def make_folds(data: Dataset, config: Config, count: int | None, streams: bool) -> Folds:
     """`count` is the user's number of folds, if there is one."""
-    wanted = count or DEFAULT_FOLDS
+    wanted = count or (10 if streams or len(data) > MANY_ROWS else DEFAULT_FOLDS)
     if config.time and data.keys is not None:
         return _forward(data.keys, wanted, config)
     units, method = _units(data, config, wanted)
@@ -97,6 +98,11 @@ def make_folds(data: Dataset, config: Config, count: int | None, streams: bool) 
     wanted = min(wanted, len(sizes))
     if streams:
         labels = streamed_labels(data, Folds(units, wanted, method), config.seed)
+        if len(np.unique(labels)) < wanted:
+            raise TfannError(
+                f"A streamed table needs many more groups than its {len(sizes)} to fill {wanted} "
+                "folds. Raise `cells_in_memory`, or lower `folds`."
+            )
         return Folds(labels, wanted, method)
     # Dealt like cards, by class and then by size, so that the folds are alike.
     classes = np.zeros(len(sizes))

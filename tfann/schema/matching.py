@@ -8,7 +8,7 @@ import numpy as np
 
 from tfann.config.keys import Files
 from tfann.errors import TfannError, counted, listed, note, shown
-from tfann.schema.cells import read_cells
+from tfann.schema.cells import are_markers, read_cells
 from tfann.schema.encoding import UNSEEN, Column, Schema
 from tfann.tables.table import Table, tidy
 
@@ -58,26 +58,30 @@ class Findings:
             )
 
 
-def with_names(table: Table, schema: Schema) -> Table:
+def with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
     """A table without a header takes the training table's names, if its width leaves no doubt."""
     if table.source.has_header:
         return table
-    targets = {target.name for target in schema.targets}
-    inputs = {column.name for column in schema.inputs}
-    for names in (
-        list(schema.columns),
-        [name for name in schema.columns if name not in targets],
-        [name for name in schema.columns if name in inputs],
-    ):
-        if len(names) == len(table.columns):
-            if table.source.kind != "typed" and names != table.names:
-                note(f"Its columns are taken in training order: {listed(map(shown, names))}.")
-            return replace(table, header=names)
-    raise TfannError(
-        f"{table.source.name} has no column names and {counted(len(table.columns), 'column')}, "
-        f"but the model was trained on {len(schema.columns)}: "
-        f"{listed(map(shown, schema.columns))}. Give the columns names."
-    )
+    if previous is not None:
+        return replace(table, header=previous.header)
+    inputs, targets = ([c.name for c in part] for part in (schema.inputs, schema.targets))
+    first_row = [tidy(str(table.cell(0, index))) for index in range(len(table.columns))]
+    # Names that are all numbers, such as wavelengths, look like data to the reader.
+    if table.source.kind != "typed" and set(inputs) <= set(first_row) and schema.columns[0] != "0":
+        return replace(table.take(np.arange(1, len(table))), header=first_row)
+    unlabelled = [name for name in schema.columns if name not in targets]
+    orders = {tuple(names) for names in (schema.columns, unlabelled, inputs)}
+    fitting = [names for names in orders if len(names) == len(table.columns)]
+    if len(fitting) != 1:
+        raise TfannError(
+            f"{table.source.name} has no column names and {counted(len(table.columns), 'column')}, "
+            f"and the model was trained on {listed(map(shown, schema.columns), 12)}. "
+            "Give the columns names."
+        )
+    is_obvious = table.source.kind == "typed" and list(fitting[0]) == inputs
+    if not is_obvious and list(fitting[0]) != table.names:
+        note(f"The columns have no names, and are taken as {listed(map(shown, fitting[0]))}.")
+    return replace(table, header=list(fitting[0]))
 
 
 def read_values(
@@ -103,7 +107,7 @@ def read_values(
         is_inside = (found >= column.low) & (found <= column.high)
         if is_inside.all() and not column.markers:
             continue
-        found[np.isinf(found) | np.isin(found, column.markers + column.spare_markers)] = np.nan
+        found[np.isinf(found) | are_markers(found, column.markers + column.spare_markers)] = np.nan
         effect = "filled in" if are_inputs else "not used"
         findings.add(table, index, np.isnan(found), f"missing and {effect}")
         if column.kind == "category":

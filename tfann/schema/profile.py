@@ -7,11 +7,11 @@ import numpy as np
 
 from tfann.config.keys import Files
 from tfann.errors import counted, listed, shown
-from tfann.schema.cells import Cells, read_cells
+from tfann.schema.cells import Cells, are_markers, read_cells
 from tfann.schema.encoding import Column
 from tfann.schema.levels import find_levels
 from tfann.tables.dates import are_serial_dates, date_readings, is_temporal, time_readings
-from tfann.tables.numbers import CURRENCIES, is_missing, is_text, readings
+from tfann.tables.numbers import CURRENCIES, is_missing, is_text, plain_numbers, readings
 from tfann.tables.table import Table
 
 _READERS = {"number": readings, "date": date_readings, "time": time_readings}
@@ -63,7 +63,13 @@ def _unit_problem(table: Table, index: int, sample: list[str], kind: str) -> str
     signs = set("".join(sample)) & set(CURRENCIES)
     if kind == "number" and len(signs) > 1:
         return f"{place}: mixes the currencies {listed(sorted(signs))}. Convert them to one."
-    measures = [match for match in map(_WITH_UNIT.fullmatch, set(sample)) if match]
+    bare = [cell for cell in sample if "%" not in cell]
+    if kind == "number" and len(bare) < len(sample):
+        for cell in (c for c in bare if any(1 < abs(v) < 999 for v in readings(c).values())):
+            return f"{place}: {shown(cell)} has no % sign, but other cells do. Write them alike."
+    if kind == "time" and len({len(re.findall(r"[:.]\d\d\b", cell)[:2]) for cell in sample}) > 1:
+        return f"{place}: some times have seconds and some do not. Write all as h:mm:ss."
+    measures = list(filter(None, map(_WITH_UNIT.fullmatch, set(sample))))
     is_measured = len(measures) > max(10, 0.8 * len(set(sample)))
     if kind == "category" and is_measured and len({m["unit"] for m in measures}) <= 3:
         return (
@@ -75,7 +81,7 @@ def _unit_problem(table: Table, index: int, sample: list[str], kind: str) -> str
 
 def _markers(present: np.ndarray, candidates: tuple[float, ...]) -> list[float]:
     """The candidates that stand far from the other values, or would be the only negative ones."""
-    rest = present[~np.isin(present, candidates)]
+    rest = present[~are_markers(present, candidates)]
     if not len(rest):
         return []
     low, high = rest.min(), rest.max()
@@ -97,10 +103,10 @@ def _screen(profile: Profile, table: Table, options: Files) -> None:
     remark(infinite := np.abs(values) > _LARGEST, "is not finite and counts as missing")
     values[infinite] = np.nan
     markers = _markers(profile.present, options.no_reading)
-    found = [marker for marker in markers if (values == marker).any()]
-    for marker in found:
-        remark(values == marker, "is taken as no reading (`no_reading: []` keeps it)")
-        values[values == marker] = np.nan
+    is_marker = are_markers(values, markers)
+    found = [m for m in markers if is_marker.any() and are_markers(values, [m]).any()]
+    remark(is_marker, "is taken as no reading (`no_reading: []` keeps it)")
+    values[is_marker] = np.nan
     spare = tuple(marker for marker in markers if marker not in found)
     profile.column = replace(profile.column, markers=tuple(found), spare_markers=spare)
     if len(present := profile.present) >= 10:
@@ -111,7 +117,9 @@ def _screen(profile: Profile, table: Table, options: Files) -> None:
 
 
 def _missing_remark(table: Table, index: int, cells: Cells) -> list[str]:
-    rows = np.setdiff1d(np.flatnonzero(np.isnan(cells.values)), cells.unreadable)
+    absent = np.isnan(cells.values)
+    absent[cells.unreadable] = False
+    rows = np.flatnonzero(absent)
     if not len(rows):
         return []
     more = f", as in {counted(len(rows) - 1, 'more row')}" if len(rows) > 1 else ""
@@ -120,7 +128,8 @@ def _missing_remark(table: Table, index: int, cells: Cells) -> list[str]:
 
 def profile_column(table: Table, index: int, options: Files, as_category: bool) -> Profile:
     cells = table.columns[index]
-    sample = _sample(table, index, options) if is_text(cells) and not as_category else []
+    is_open = is_text(cells) and not as_category and plain_numbers(cells) is None
+    sample = _sample(table, index, options) if is_open else []
     kind = "category" if as_category else "date" if is_temporal(cells) else _kind(sample)
     levels, merged = find_levels(cells, options.missing) if kind == "category" else ((), [])
     column = Column(table.names[index], kind, levels=levels)
@@ -134,8 +143,8 @@ def profile_column(table: Table, index: int, options: Files, as_category: bool) 
         _screen(profile, table, options)
         if _DATE_WORD.search(column.name) and are_serial_dates(profile.present):
             profile.remarks.append(
-                f"{shown(column.name)} looks like a spreadsheet's serial dates, and is used as plain "
-                "numbers. Format it as dates to let the model see seasons and weekdays."
+                f"{shown(column.name)} looks like a spreadsheet's serial dates, and is used as "
+                "plain numbers. Format it as dates to let the model see seasons and weekdays."
             )
     profile.missing = len(table) - len(profile.present) - len(read.unreadable)
     return profile

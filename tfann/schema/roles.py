@@ -16,6 +16,9 @@ _COUNTER_WORD = re.compile(
     r"(^|[^a-z])(id|idx|index|no|nr|row|rownames?|unnamed: \d+)\.?$|^(id|row)[^a-z]|^[#№]$"
     r"|(sample|serial|run|record|test|case)[ _]?(number|num|#)$|编号|序号"
 )
+_NEVER_A_QUANTITY = re.compile(
+    r"[^a-z]id$|^(id|idx|index|row|unnamed: \d+)$|sample|serial|编号|序号"
+)
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,15 @@ def _is_counter(profile: Profile) -> bool:
         return False
     steps = np.diff(values)
     fills_its_range = len(np.unique(values)) == len(values) and np.ptp(values) < 4 * len(values)
-    return bool(fills_its_range or (steps > 0).all() or (steps == 1).mean() > 0.8)
+    # A sorted "Reynolds No" or "cetane index" rises too, but not mostly by one.
+    only_rises = (steps > 0).all() and _NEVER_A_QUANTITY.search(name)
+    return bool(fills_its_range or only_rises or (steps == 1).mean() > 0.8)
 
 
 def _reason_to_leave_out(profile: Profile, config: Config, is_declared: bool) -> str:
     column, present = profile.column, profile.present
-    if profile.problem or (column.kind == "number" and config.scaling == "none"):
+    is_as_given = config.scaling == "none" and not config.chooses_networks
+    if profile.problem or (column.kind == "number" and is_as_given):
         return ""
     # Something that is either one value or blank is a flag.
     if column.low == column.high and len(present) > 0.9 * len(profile.values):

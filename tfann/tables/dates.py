@@ -33,7 +33,7 @@ _DATES = [
         r"(?P<month>[a-z]{3,9})[- ](?P<year>\d{4})",
     )
 ]
-ORDERS = ("day_first", "month_first")
+ORDERS = ("day_first", "month_first", "year_first")
 
 
 def _clock_seconds(parts: dict[str, str | None]) -> float:
@@ -48,7 +48,9 @@ def _clock_seconds(parts: dict[str, str | None]) -> float:
 
 def time_readings(cell: str) -> dict[str, float]:
     match = _TIME.fullmatch(cell.strip().lower())
-    return dict.fromkeys(ORDERS, _clock_seconds(match.groupdict())) if match else {}
+    if not match or (int(match["hour"]) > 24 and not match["second"]):  # that may be mm:ss
+        return {}
+    return dict.fromkeys(ORDERS, _clock_seconds(match.groupdict()))
 
 
 def date_readings(cell: str) -> dict[str, float]:
@@ -58,23 +60,35 @@ def date_readings(cell: str) -> dict[str, float]:
     if not match:
         return {}
     parts = match.groupdict()
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900
+    year = parts["year"]
     if "first" in parts:
-        day, month = parts["first"], parts["next"]
-        # Nobody who writes dates with points puts the month first.
-        days = [(day, month)] if parts["mark"] == "." else [(day, month), (month, day)]
+        first, middle = parts["first"], parts["next"]
+        choices = {"day_first": (year, middle, first)}
+        if parts["mark"] != ".":  # nobody who writes dates with points puts the month first
+            choices["month_first"] = (year, first, middle)
+        if len(year) == len(first) == 2:
+            choices["year_first"] = (first, middle, year)
     else:
-        days = [(parts.get("day", "1"), parts["month"])] * 2
+        choices = dict.fromkeys(ORDERS, (year, parts["month"], parts.get("day", "1")))
     values = {}
-    for order, (day, month) in zip(ORDERS, days, strict=False):
+    for order, (year, month, day) in choices.items():
+        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
         try:
-            elapsed = date(year, _MONTHS.get(month) or int(month), int(day)) - date(1970, 1, 1)
+            found = date(century + int(year), _MONTHS.get(month) or int(month), int(day))
         except ValueError:
             continue
-        values[order] = elapsed.days * DAY + _clock_seconds(parts)
+        values[order] = (found - date(1970, 1, 1)).days * DAY + _clock_seconds(parts)
     return values
+
+
+def _possible_orders(found: list[dict[str, float]]) -> list[str]:
+    """Those that read the most cells; year first only if it also gives the shortest span."""
+    seen = {order: [cell[order] for cell in found if order in cell] for order in ORDERS}
+    orders = [order for order in ORDERS if len(seen[order]) == max(map(len, seen.values()))]
+    spans = {order: np.ptp(seen[order] or [0]) for order in orders}
+    if "year_first" in orders[1:] and spans["year_first"] >= min(spans[o] for o in orders[:-1]):
+        orders.pop()
+    return orders
 
 
 def are_serial_dates(numbers: np.ndarray) -> bool:
@@ -108,10 +122,11 @@ def parse_dates(
     blank = np.array([cell.strip().lower() in markers for cell in texts], bool)
     read = date_readings if kind == "date" else time_readings
     found = [{} if skip else read(cell) for cell, skip in zip(texts, blank, strict=True)]
-    shown = [order for cell in found if len(cell) == 1 for order in cell]
-    order = stated or (max(ORDERS, key=shown.count) if shown else hint)
-    open_cells = np.array([len(set(cell.values())) > 1 for cell in found], bool)
-    values = np.array([cell.get(order or ORDERS[0], np.nan) for cell in found])[positions]
+    orders = _possible_orders(found)
+    known = hint if all(hint in cell for cell in found if cell) else None
+    order = stated or known or (orders[0] if len(orders) == 1 else None)
+    open_cells = np.array([len({cell.get(o) for o in orders}) > 1 for cell in found], bool)
+    values = np.array([cell.get(order or orders[0], np.nan) for cell in found])[positions]
     unreadable = np.flatnonzero(np.isnan(values) & ~blank[positions])
     ambiguous = np.flatnonzero(open_cells[positions]) if order is None else NO_ROWS
     return Parsed(values, unreadable, int(ambiguous[0]) if len(ambiguous) else None, order)

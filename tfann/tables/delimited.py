@@ -26,6 +26,7 @@ from tfann.tables.table import Source, Table
 
 BLOCK = 4_000_000  # characters
 WHITESPACE = " "
+_COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?")
 _SPACED_CELL = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 
 
@@ -64,6 +65,11 @@ def _is_glued(cell: str) -> bool:
 
 
 def _find_separator(lines: list[str]) -> str:
+    name, *cells = [line.strip() for line in lines if line.strip()] or [""]
+    is_lone_name = cells and not re.search(r"[,;|\t]", name) and not is_value(name)
+    if is_lone_name and any("," in c for c in cells) and all(map(_COMMA_NUMBER.fullmatch, cells)):
+        return ";"  # one column, with decimal commas
+
     def merit(separator: str) -> float:
         rows = [cells for _, cells in _split(lines, 1, separator) if not is_blank(cells)]
         body = [cells[:50] for cells in rows[len(rows) // 2 :][-10:]]
@@ -94,7 +100,7 @@ def _read_head(stream: IO[str], name: str, options: Files) -> tuple[list[str], L
     rows = list(_split(lines, 1, separator))
     last_width = len(rows[-1][1]) if rows else 0
     for _, cells in rows:  # NumPy and gnuplot put a comment sign before the names
-        if cells and cells[0].startswith("# "):
+        if cells and cells[0].startswith("# ") and not cells[0].lower().startswith("# of "):
             cells[0] = cells[0][2:]
         elif cells[:1] == ["#"] and len(cells) == last_width + 1:
             del cells[0]
@@ -214,7 +220,11 @@ def _blocks(stream: IO[str], name: str, options: Files) -> Iterator[Table]:
             columns = [pa.array([r[1][i] for r in rows], pa.string()) for i in range(width)]
             lines, count = np.array([row[0] for row in rows], int), count + len(more)
         line += count
-        yield _tidied(Table(layout.header, columns, lines, source))
+        table = _tidied(Table(layout.header, columns, lines, source))
+        if width == 1 and (np.diff(table.lines) > 1).any():
+            gap = table.lines[np.argmax(np.diff(table.lines) > 1)] + 1
+            note(f"{name}, line {gap}: empty rows are skipped. Write NA for a missing value.")
+        yield table
 
 
 def _kept(lines: Iterable[str], taken: list[str]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Where the table is among a file's first rows: titles, the header, a units row, the data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from statistics import median_high, mode
@@ -16,7 +16,12 @@ from tfann.tables.table import Table
 
 Row = tuple[int, list[str]]  # line number, cells
 SAMPLE_ROWS = 200
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average|mean|合计|总计|平均值?):?", re.I)
+_TOTAL = re.compile(
+    r"(grand )?(totals?|sum|summe|gesamt|average|avg|mean|合计|总计|平均值?)[.:]?", re.I
+)
+_STATISTIC = re.compile(
+    r"(s\.?d|se|st(d|andard)?\.? ?(dev\w*)?|min\w*|max\w*|median|count|n)[.:]?", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -149,14 +154,19 @@ def check_width(width: int, source: str) -> None:
         )
 
 
-def without_totals(table: Table) -> Table:
-    """Drop closing rows that are labelled as a total or an average."""
-    while len(table) > 2:
-        last = len(table) - 1
-        cells = ((i, table.cell(last, i).strip()) for i in range(len(table.columns)))
+def without_totals(table: Table, keep: Collection[str]) -> Table:
+    """Drop closing rows such as Total, or Mean and SD, unless the label is one to `keep`."""
+    labels = []
+    for row in range(len(table) - 1, max(len(table) - 9, 1), -1):
+        cells = ((i, table.cell(row, i).strip()) for i in range(len(table.columns)))
         column, label = next(((i, cell) for i, cell in cells if cell), (0, ""))
-        if not _TOTAL.fullmatch(label) or table.columns[column].to_pylist().count(label) > 1:
+        if not (_TOTAL.fullmatch(label) or _STATISTIC.fullmatch(label)) or label.casefold() in keep:
             break
-        note(f"{table.place(last, column)}: the row {shown(label)} is a summary and is left out.")
-        table = table.take(np.arange(last))
-    return table
+        if table.columns[column].to_pylist().count(table.cell(row, column)) > 1:
+            break
+        labels.append((table.place(row, column), label))
+    if not any(_TOTAL.fullmatch(label) for _, label in labels):
+        return table
+    for place, label in labels:
+        note(f"{place}: the row {shown(label)} is a summary and is left out.")
+    return table.take(np.arange(len(table) - len(labels)))

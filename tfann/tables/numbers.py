@@ -99,25 +99,29 @@ def _floats(column: pa.Array) -> np.ndarray:
     return column.to_numpy(zero_copy_only=False, writable=True)
 
 
+def plain_numbers(column: pa.Array) -> np.ndarray | None:
+    """The values, if every cell is a number as a program would write it."""
+    try:
+        return _floats(column)
+    except pa.ArrowInvalid:
+        return None
+
+
 def parse_numbers(
     column: pa.Array, stated: str | None, hint: str | None, missing: Iterable[str] = ()
 ) -> Parsed:
     """`stated` is the user's decimal mark; `hint` settles what the column itself leaves open."""
     if not is_text(column):
         return Parsed(_floats(column), NO_ROWS)
-    text = as_text(column)
-    has_points = (stated or hint) == "," and pc.any(pc.match_substring(text, ".")).as_py()
-    if (stated or hint) == "," and not has_points:
-        text = pc.replace_substring(text, ",", ".")
-    values = np.full(len(text), np.nan)
-    odd = np.arange(len(text))
-    cells = as_text(column)
-    marks = set()
+    cells = text = as_text(column)
+    expected = stated or hint
+    has_points = expected == "," and pc.any(pc.match_substring(text, ".")).as_py()
+    values, odd, marks = np.full(len(text), np.nan), np.arange(len(text)), set()
     if not has_points:  # else 1.234 may be a thousand and more
-        try:
-            return Parsed(_floats(text), NO_ROWS)
-        except pa.ArrowInvalid:
-            text = pc.utf8_trim_whitespace(text)
+        text = pc.replace_substring(text, ",", ".") if expected == "," else text
+        if (found := plain_numbers(text)) is not None:
+            return Parsed(found, NO_ROWS, None, expected)
+        text = pc.utf8_trim_whitespace(text)
         plain = pc.match_substring_regex(text, _PLAIN)
         is_plain = plain.to_numpy(zero_copy_only=False)
         values[is_plain], odd = _floats(text.filter(plain)), odd[~is_plain]
@@ -126,13 +130,13 @@ def parse_numbers(
     texts, positions = distinct(cells.take(odd))
     markers = MISSING | {marker.strip().lower() for marker in missing}
     blank = np.array([cell.strip().lower() in markers for cell in texts], bool)
-    found = [{} if skip else readings(cell) for cell, skip in zip(texts, blank, strict=True)]
-    marks |= {mark for cell in found if len(cell) == 1 for mark in cell}
-    mark = stated or (next(iter(marks)) if len(marks) == 1 else hint)
-    if len(marks) > 1 and not stated and not has_points:
-        mark = hint or "."
-    open_cells = np.array([len(set(cell.values())) > 1 for cell in found], bool)
-    values[odd] = np.array([cell.get(mark or ".", np.nan) for cell in found])[positions]
+    read = [{} if skip else readings(cell) for cell, skip in zip(texts, blank, strict=True)]
+    marks |= {mark for cell in read if len(cell) == 1 for mark in cell}
+    mark = stated or (next(iter(marks)) if len(marks) == 1 else hint or ("." if marks else None))
+    if mark not in (None, expected or ".") and not has_points:  # the plain cells must follow suit
+        return parse_numbers(column, mark, mark, missing)
+    open_cells = np.array([len(set(cell.values())) > 1 for cell in read], bool)
+    values[odd] = np.array([cell.get(mark or ".", np.nan) for cell in read])[positions]
     unreadable = odd[np.isnan(values[odd]) & ~blank[positions]]
     ambiguous = odd[open_cells[positions]] if mark is None else NO_ROWS
     return Parsed(values, unreadable, int(ambiguous[0]) if len(ambiguous) else None, mark)

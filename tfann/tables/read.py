@@ -1,7 +1,7 @@
 """The one way in: any supported data as a stream of tables."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -42,7 +42,7 @@ def files_of(path: Path) -> list[Path]:
     return sorted(files)
 
 
-def _read_file(path: Path, options: Files) -> Iterator[Table]:
+def _read_file(path: Path, options: Files, levels: Collection[str]) -> Iterator[Table]:
     if path.suffix.lower() in PARQUET:
         yield from read_parquet(path)
         return
@@ -58,7 +58,7 @@ def _read_file(path: Path, options: Files) -> Iterator[Table]:
             yield previous
         previous = block
     if previous:
-        yield without_totals(previous)
+        yield without_totals(previous, levels)
 
 
 def _filled_columns(table: Table) -> list[int]:
@@ -87,14 +87,17 @@ def _aligned(block: Table, first: Table) -> Table:
     return replace(block, header=first.header, columns=[block.columns[i] for i in order])
 
 
-def read_blocks(data: Any, options: Files) -> Iterator[Table]:
-    """At least one table, none of them empty, all with the same columns."""
+def read_blocks(data: Any, options: Files, levels: Collection[str] = ()) -> Iterator[Table]:
+    """At least one table, none of them empty, all with the same columns.
+
+    A closing row is not taken for a summary if its label, in lower case, is among `levels`.
+    """
     first = None
     try:
-        if not is_path(data) and len(first := read_python(data)):
-            yield first
+        if not is_path(data) and len(whole := read_python(data)):
+            yield (first := whole)
         for path in files_of(Path(data)) if is_path(data) else ():
-            for block in _read_file(path, options):
+            for block in _read_file(path, options, levels):
                 if first is None:
                     kept, first = _filled_columns(block), block.take(np.arange(1))
                     first = replace(

@@ -18,7 +18,9 @@ def tidy(text: str) -> str:
 
 
 def _loose(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().replace(" ", "").replace("_", "")
+    return (
+        unicodedata.normalize("NFKC", name).casefold().lstrip("#").replace(" ", "").replace("_", "")
+    )
 
 
 def column_letters(index: int) -> str:

@@ -154,7 +154,14 @@ def _write_parquet(blocks: Iterable[Block], path: Path) -> None:
                 columns[index] = pa.array([None if c == "" else c for c in cells], pa.float64())
         batch = pa.table([*columns, *added.values()], names=[*table.names, *added])
         writer = writer or pyarrow.parquet.ParquetWriter(path, batch.schema)
-        writer.write_table(batch.cast(writer.schema))
+        try:
+            writer.write_table(batch.cast(writer.schema))
+        except pa.ArrowException as error:
+            writer.close()
+            raise TfannError(
+                f"{table.source.name} has other column types than the first part ({error}). "
+                "Give all parts the same types, or write a .csv file."
+            ) from None
     if writer:
         writer.close()
 

@@ -10,6 +10,7 @@ from tfann.config.checks import lm_obstacle
 from tfann.config.keys import Config
 from tfann.errors import note
 from tfann.network import Stack, single
+from tfann.schema.folds import make_folds
 from tfann.training.fit import Fit
 from tfann.training.initial import named_stack, starting_weights
 from tfann.training.lm import Lm, LmNetwork
@@ -127,7 +128,12 @@ def fit_named(problem: Problem, session: Session, final: bool = True) -> Fit:
     announce(f"Optimizer: {config.solver}, on the {' and '.join(sorted(session.devices))}.")
     name, trial = next(iter(prepared)), None
     if picks_steps(config):
-        trials = {name: _rehearse(name, *found[:2], session) for name, found in prepared.items()}
+        rehearsers = prepared
+        if config.folds and not problem.spill:  # a split of its own, so `folds` changes no weight
+            own = replace(problem, folds=make_folds(problem.data, config, None, streams=False))
+            if own.folds and own.folds.count != config.folds:
+                rehearsers = {name: _prepare(name, stack, own, session) for name in prepared}
+        trials = {name: _rehearse(name, *found[:2], session) for name, found in rehearsers.items()}
         name, trial = min(trials.items(), key=lambda item: item[1].held_loss)
     solver, plan, rate = prepared[name]
     is_cut = trial is not None and config.total_step is None

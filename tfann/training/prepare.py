@@ -17,7 +17,7 @@ from tfann.schema.folds import make_folds
 from tfann.tables.read import read_blocks, read_sample
 from tfann.training.initial import named_stack
 from tfann.training.named import picks_steps
-from tfann.training.problem import MANY_ROWS, Problem
+from tfann.training.problem import Problem
 from tfann.training.spill import spill_table
 
 
@@ -35,8 +35,7 @@ def prepared(data: Any, config: Config) -> Iterator[tuple[Problem, dict[str, Any
     dataset = surveyed_dataset(found, schema, config)
     folds = None
     if config.folds or picks_steps(config):
-        count = config.folds or (10 if streams or row_count > MANY_ROWS else None)
-        folds = make_folds(dataset, config, count, streams)
+        folds = make_folds(dataset, config, config.folds, streams)
     elif config.time:
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
     problem, columns = Problem(schema, dataset, config, folds), roles.describe(found, config)

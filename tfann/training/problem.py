@@ -9,10 +9,9 @@ import numpy as np
 from tfann.config.keys import Config
 from tfann.schema.dataset import Dataset
 from tfann.schema.encoding import Schema
-from tfann.schema.folds import Folds
+from tfann.schema.folds import MANY_ROWS, Folds
 from tfann.training.spill import Spill
 
-MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
 ALL_ROWS = -1  # the "fold" of a copy that holds nothing out; lower ones do so with other seeds
 
 
