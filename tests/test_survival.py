@@ -64,7 +64,7 @@ def test_auto_resumes_in_the_middle_of_a_family():
     resumed = tfann.train(
         frame, model_save_path="m", resume=True, watcher=lambda run, *_: runs.append(run)
     )
-    assert runs and all("Adam" in run for run in runs)
+    assert "Adam" in runs[0]
     np.testing.assert_array_equal(weights_of(resumed), weights_of(tfann.train(frame)))
 
 

@@ -174,7 +174,8 @@ class _Run:
         course, interval = self.course, self.solver.interval
         goal = min((course.step // interval + 1) * interval, self.plan.steps)
         while course.step < goal:
-            steps = self.chunk + -self.chunk % self.solver.stride
+            # Workers match their messages by turn of the loop, so their chunks must be the same.
+            steps = 100 if self.session.cluster else self.chunk + -self.chunk % self.solver.stride
             last, began = min(goal, course.step + steps), time.monotonic()
             self.state = self.solver.advance(self.state, course.step, last, 0.25**course.setbacks)
             speed = (last - course.step) / max(time.monotonic() - began, 1e-6)
@@ -197,7 +198,8 @@ class _Run:
         else:
             course.history.append([course.step, objective, accuracy, held_loss, session.seconds])
             loss = held_loss if plan.by_held_rows else objective
-            if loss < course.best_loss or len(course.history) == 1:
+            # On held-out rows, untrained weights win only by luck; the next check replaces them.
+            if loss < course.best_loss or len(course.history) <= 1 + plan.by_held_rows:
                 course.best_step, course.best_loss, self.best = course.step, loss, self.state
             if loss < course.gained_loss * (1 - plan.least_gain):
                 course.gained_step, course.gained_loss = course.step, loss
