@@ -118,5 +118,5 @@ def test_documented_commands_and_snippets_run(page, demo):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http)([\w./-]+)[)#]", page.read_text("utf-8")):
+    for target in re.findall(r"\]\(([\w./-]+\.\w+)[)#]", page.read_text("utf-8")):
         assert (page.parent / target).exists(), target

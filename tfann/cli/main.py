@@ -85,5 +85,7 @@ def main() -> NoReturn:
         code = run(sys.argv[1:])
         sys.stdout.flush()
     sys.stderr.flush()
-    # All files are closed. TensorFlow's own shutdown takes a second, or hangs on a lost worker.
-    os._exit(code)
+    if code in (130, 141) or "TF_CONFIG" in os.environ:
+        # All files are closed, and an orderly shutdown is slow or hangs on a lost worker.
+        os._exit(code)
+    sys.exit(code)

@@ -14,6 +14,7 @@ import numpy as np
 from tfann.errors import TfannError
 from tfann.fitted import Fitted
 from tfann.schema.encoding import Column, Feature
+from tfann.schema.levels import ignores_case
 
 _FLOAT32_REACH = 500  # how many of its own ranges a column may lie from 0 and keep five digits
 
@@ -122,6 +123,12 @@ class Interface:
                 "An unknown category, or a number that is not above 0 as asked, gives NaN."
             )
         return lines
+
+    def codes(self, column: Column) -> tuple[dict[str, float], dict[str, float]]:
+        """A category's code for each exact text, and for each text in lower case."""
+        exact = dict.fromkeys(("", *self.schema.missing), float("nan"))
+        exact |= {level: float(code) for code, level in enumerate(column.levels)}
+        return exact, {t.lower(): c for t, c in exact.items() if ignores_case(t, column.levels)}
 
     def text_column(self, index: int, values: np.ndarray) -> np.ndarray:
         """Check rows' codes as the texts that a format with strings takes."""

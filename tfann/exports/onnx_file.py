@@ -94,8 +94,7 @@ def write(interface: Interface, path: Path) -> None:
         )
         value = Value(graph, name)
         if column.levels:
-            codes = dict.fromkeys(("", *schema.missing), np.nan)
-            codes |= {level: float(code) for code, level in enumerate(column.levels)}
+            codes = interface.codes(column)[0]
             table: Any = {"keys_strings": list(codes), "values_floats": list(codes.values())}
             value = graph.node(
                 "LabelEncoder", value, domain="ai.onnx.ml", default_float=-1.0, **table

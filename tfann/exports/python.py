@@ -7,7 +7,6 @@ import numpy as np
 
 from tfann.exports import formulas as f
 from tfann.exports.interface import Interface
-from tfann.schema.levels import ignores_case
 
 PYTHON = f.Dialect(
     {name: f"np.{name}({{}})" for name in ("abs", "exp", "floor", "log", "sin", "tanh")}
@@ -59,12 +58,8 @@ def predict(data):
 def _inputs(interface: Interface) -> list[str]:
     lines = ["nan = math.nan", "INPUTS = {"]
     for column in interface.schema.inputs:
-        exact = dict.fromkeys(("", *interface.schema.missing), np.nan)
-        exact |= {level: float(code) for code, level in enumerate(column.levels)}
-        lower = {t.lower(): code for t, code in exact.items() if ignores_case(t, column.levels)}
-        lines.append(
-            f"    {column.name!r}: {(column.kind, (exact, lower) if column.levels else None)!r},"
-        )
+        codes = interface.codes(column) if column.levels else None
+        lines.append(f"    {column.name!r}: {(column.kind, codes)!r},")
     return [*lines, "}", f"OUTPUTS = {interface.schema.output_names()!r}"]
 
 

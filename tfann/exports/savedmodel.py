@@ -7,7 +7,6 @@ import numpy as np
 
 from tfann.exports.interface import Interface
 from tfann.exports.tensorflow_ops import named_outputs, quiet, signature, tf
-from tfann.schema.levels import ignores_case
 
 HAS_STRINGS = True
 MARK = Path("assets.extra", "tfann.txt")
@@ -23,10 +22,7 @@ def write(interface: Interface, path: Path) -> None:
     module.tables = {}
     for index, column in enumerate(schema.inputs):
         if column.levels:
-            absent = dict.fromkeys(("", *schema.missing), np.nan)
-            exact = absent | {level: float(code) for code, level in enumerate(column.levels)}
-            lower = {t.lower(): code for t, code in exact.items() if ignores_case(t, column.levels)}
-            module.tables[str(index)] = [_lookup(exact), _lookup(lower)]
+            module.tables[str(index)] = list(map(_lookup, interface.codes(column)))
 
     def codes(index: int, texts: Any) -> Any:
         exact, lower = module.tables[str(index)]

@@ -1,6 +1,5 @@
 """One training job, from a prepared problem to a fitted model."""
 
-import importlib
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -49,7 +48,11 @@ def session_for(problem: Problem, journal: Journal, watcher: Watcher | None) -> 
             "optimizer", f"is {config.solver}, but TF_CONFIG needs sgd or adam. Change either."
         )
     if config.solver != "lm":
-        team = importlib.import_module("tfann.keras_io.team").join_cluster(config)
+        from tfann.keras_io.devices import choose_device
+        from tfann.keras_io.team import join_cluster
+
+        team = join_cluster(config)
+        choose_device(config, 0, 0)  # a GPU that is asked for and absent is an error now
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
     is_threaded = config.chooses_networks or config.folds
     with (
