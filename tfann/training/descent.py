@@ -71,7 +71,9 @@ class Descent:
         self.dropped_widths = body.stack.sizes[1:-1] if dropout else ()
         self.mask_starts = int(np.clip(2e5 // self.batch, 64, 10_000))
         self.masks = self.device.put(self._mask_bank(dropout))
-        xla = self.device.favours_xla(max(body.stack.sizes)) and not self.team
+        xla = (
+            self.device.favours_xla(max(body.stack.sizes)) and session.may_use_xla and not self.team
+        )
         # On a GPU each turn of the loop waits for the host, but unrolling takes time to compile.
         is_long = expected_steps >= 10_000 and not problem.config.chooses_networks
         self.stride = 20 if self.device.is_gpu and xla and is_long else 1

@@ -108,6 +108,7 @@ class Session:
     time_limit: float | None = None
     watcher: Watcher | None = None
     cluster: "Team | None" = None
+    may_use_xla: bool = True
     started: float = field(default_factory=time.monotonic)
     devices: set[str] = field(default_factory=set)
 

@@ -99,7 +99,8 @@ def _run_trial(trial: Any, config: Config, problem: Problem, seconds: float | No
     logger.setLevel(logging.ERROR)  # a trial's own remarks would bury the ranking
     try:
         with session_for(own, Journal(own.config, "", None), None) as session:
-            fit = fit_named(own, session, final=False)
+            # TensorFlow never frees what XLA compiled, and each trial has another shape.
+            fit = fit_named(own, replace(session, may_use_xla=False), final=False)
     finally:
         logger.setLevel(level)
         gc.collect()  # compiled graphs hold cycles
@@ -139,11 +140,7 @@ def _study(storage: str | None, output: Path, name: str) -> Any:
 
 
 def _optimise(study: Any, config: Config, problem: Problem, trials: int) -> None:
-    with session_for(
-        replace(problem, config=read_config(config, optimizer=config.solver)),
-        Journal(config, "", None),
-        None,
-    ):
+    with session_for(replace(problem, config=config), Journal(config, "", None), None):  # imports
         deadline = time.monotonic() + (config.time_limit or math.inf)
     while len(study.get_trials(False, [_STATES.COMPLETE])) < trials and time.monotonic() < deadline:
         trial = study.ask()
