@@ -215,3 +215,14 @@ def test_float32_markers_and_a_sorted_quantity_named_like_a_counter():
     frame.loc[::10, "b"] = np.float32(-999.9)
     schema = tfann.train(frame, target="y", **QUICK).fitted.schema
     assert schema.inputs[1].markers == (-999.9,) and schema.inputs[3].name == "Reynolds No"
+
+
+def test_the_training_tables_decimal_mark_never_makes_a_thousand(saved):
+    smooth().to_csv("t.csv", sep=";", decimal=",", index=False)
+    model = tfann.train("t.csv", **QUICK)
+    Path("commas.csv").write_text("a;b;c\n1,250;1,500;1,750\n")
+    Path("points.csv").write_text("a,b,c\n1.250,1.500,1.750\n")
+    for name in ("commas.csv", "points.csv"):
+        np.testing.assert_array_equal(model.predict(name), model.predict([[1.25, 1.5, 1.75]]))
+    with pytest.raises(tfann.TfannError, match="decimal"):
+        tfann.load(saved).predict("commas.csv")

@@ -234,3 +234,10 @@ def test_public_files_as_they_were_saved():
         )
         total = next(p.values.sum() for p in summed if p.role == "target")
         assert total == pytest.approx(expected["sum"]["value"]), name
+
+
+def test_a_workbook_with_some_numbers_typed_as_text_with_commas():
+    typed = CLEAN.astype(object)
+    typed.loc[::2, "load"] = [f"{v:,}".translate({44: 46, 46: 44}) for v in CLEAN.load[::2]]
+    typed.to_excel("t.xlsx", index=False)
+    assert_clean("t.xlsx")

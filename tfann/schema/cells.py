@@ -10,7 +10,7 @@ from tfann.errors import counted, shown
 from tfann.schema.encoding import Column
 from tfann.schema.levels import level_codes
 from tfann.tables.dates import is_temporal, parse_dates
-from tfann.tables.numbers import NO_ROWS, Parsed, parse_numbers
+from tfann.tables.numbers import NO_ROWS, Parsed, has_points, is_text, parse_numbers
 from tfann.tables.table import Table
 
 _EXPECTED = {
@@ -38,12 +38,13 @@ def _parse(table: Table, index: int, column: Column, options: Files) -> Parsed:
         )
     if is_temporal(cells):
         return Parsed(np.full(len(cells), np.nan), np.arange(len(cells)))
-    is_comma_file = source.separator == "," or source.kind != "text"
-    hint = source.decimal or column.convention or ("." if is_comma_file else None)
-    stated = options.decimal
-    if table.sheet_values and any(isinstance(cell, float) for cell in table.sheet_values[index]):
-        stated = hint = "."  # numeric cells have no mark of their own, and were given a point
-    return parse_numbers(cells, stated, hint, options.missing)
+    hint = source.decimal
+    # Training's decimal comma explains a 1,250 here, but must not make 1.250 a thousand.
+    if hint is None and column.convention == "," and is_text(cells) and not has_points(cells):
+        hint = ","
+    if hint is None and (source.separator == "," or source.kind != "text"):
+        hint = "."
+    return parse_numbers(cells, options.decimal, hint, options.missing)
 
 
 def are_markers(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:

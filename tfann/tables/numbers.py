@@ -99,6 +99,10 @@ def _floats(column: pa.Array) -> np.ndarray:
     return column.to_numpy(zero_copy_only=False, writable=True)
 
 
+def has_points(column: pa.Array) -> bool:
+    return bool(pc.any(pc.match_substring(column, ".")).as_py())
+
+
 def plain_numbers(column: pa.Array) -> np.ndarray | None:
     """The values, if every cell is a number as a program would write it."""
     try:
@@ -115,9 +119,9 @@ def parse_numbers(
         return Parsed(_floats(column), NO_ROWS)
     cells = text = as_text(column)
     expected = stated or hint
-    has_points = expected == "," and pc.any(pc.match_substring(text, ".")).as_py()
+    is_doubtful = expected == "," and has_points(text)
     values, odd, marks = np.full(len(text), np.nan), np.arange(len(text)), set()
-    if not has_points:  # else 1.234 may be a thousand and more
+    if not is_doubtful:  # else 1.234 may be a thousand and more
         text = pc.replace_substring(text, ",", ".") if expected == "," else text
         if (found := plain_numbers(text)) is not None:
             return Parsed(found, NO_ROWS, None, expected)
@@ -133,7 +137,7 @@ def parse_numbers(
     read = [{} if skip else readings(cell) for cell, skip in zip(texts, blank, strict=True)]
     marks |= {mark for cell in read if len(cell) == 1 for mark in cell}
     mark = stated or (next(iter(marks)) if len(marks) == 1 else hint or ("." if marks else None))
-    if mark not in (None, expected or ".") and not has_points:  # the plain cells must follow suit
+    if mark not in (None, expected or ".") and not is_doubtful:  # the plain cells must follow suit
         return parse_numbers(column, mark, mark, missing)
     open_cells = np.array([len(set(cell.values())) > 1 for cell in read], bool)
     values[odd] = np.array([cell.get(mark or ".", np.nan) for cell in read])[positions]

@@ -68,10 +68,11 @@ def read_workbook(path: Path, options: Files) -> Iterator[Table]:
     used = [i for i, title in enumerate(named) if title or any(cells[i] for _, cells in rows)]
     typed = [[values[line - 1][i] for line, _ in rows] for i in used]
     texts = (cell for cell in chain(*typed) if isinstance(cell, str))
-    # Numeric cells come with a point; only numbers stored as text can have a comma.
-    only_commas = decimal_marks(islice(texts, 5000)) == {","}
-    numeric = any(isinstance(cell, float) and not cell.is_integer() for cell in chain(*typed))
-    decimal = "," if only_commas and not numeric else "."
+    decimal = options.decimal or ("," if decimal_marks(islice(texts, 5000)) == {","} else ".")
+    if decimal == ",":  # numeric cells have no mark of their own, and follow those typed as text
+        for line, cells in rows:
+            for i in (i for i in used if isinstance(values[line - 1][i], float)):
+                cells[i] = cells[i].replace(".", ",")
     yield Table(
         [layout.header[i] for i in used] if layout.has_header else layout.header[: len(used)],
         [pa.array([cells[i] for _, cells in rows], pa.string()) for i in used],
