@@ -65,9 +65,8 @@ def write(interface: Interface, path: Path) -> None:
         code.append(f"h = with_curves(x, {tables});" if tables else "h = x;")
         for layer in member.layers:
             code.append(f"h = h * {_array(layer.kernel.T)} + {_array(layer.bias[:, None])};")
-            code += [f"h = {f.activation(MATLAB, layer.activation, 'h')};"] * (
-                layer.activation != "linear"
-            )
+            if layer.activation != "linear":
+                code.append(f"h = {f.activation(MATLAB, layer.activation, 'h')};")
         code.append(f"y = y + h .* [{', '.join(map(repr, shares.tolist()))}];")
     if schema.classes:
         code += ["y = exp(y - max(y, [], 2));", "y = y ./ sum(y, 2);"]

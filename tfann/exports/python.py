@@ -86,9 +86,8 @@ def write(interface: Interface, path: Path) -> None:
         code.append(f"h = _curves(x, {tabled})" if tabled else "h = x")
         for layer in member.layers:
             code.append(f"h = h @ {table(layer.kernel)} + {table(layer.bias)}")
-            code += [f"h = {f.activation(PYTHON, layer.activation, 'h')}"] * (
-                layer.activation != "linear"
-            )
+            if layer.activation != "linear":
+                code.append(f"h = {f.activation(PYTHON, layer.activation, 'h')}")
         code.append(f"y = y + h * {shares.tolist()}")
     if schema.classes:
         code += [

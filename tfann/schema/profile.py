@@ -11,7 +11,7 @@ from tfann.schema.cells import Cells, are_markers, read_cells
 from tfann.schema.encoding import Column
 from tfann.schema.levels import find_levels
 from tfann.tables.dates import are_serial_dates, date_readings, is_temporal, time_readings
-from tfann.tables.numbers import CURRENCIES, is_missing, is_text, plain_numbers, readings
+from tfann.tables.numbers import CURRENCIES, is_text, missing_test, plain_numbers, readings
 from tfann.tables.table import Table
 
 _READERS = {"number": readings, "date": date_readings, "time": time_readings}
@@ -39,10 +39,10 @@ class Profile:
 def _sample(table: Table, index: int, options: Files) -> list[str]:
     """Up to a thousand cells that are not missing, from all along the column."""
     cells = table.columns[index]
-    markers = {marker.strip().lower() for marker in options.missing}
+    is_missing = missing_test(options.missing)
     for chosen in (cells.take(np.arange(0, len(cells), len(cells) // 1000 + 1)), cells.unique()):
         texts = (cell.strip() for cell in chosen[:1000].drop_null().to_pylist())
-        if found := [t for t in texts if not is_missing(t) and t.lower() not in markers]:
+        if found := [t for t in texts if not is_missing(t)]:
             return found
     return []
 

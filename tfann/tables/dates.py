@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from tfann.tables.numbers import MISSING, NO_ROWS, Parsed, distinct, is_text
+from tfann.tables.numbers import NO_ROWS, Parsed, distinct, is_text, missing_test
 
 DAY = 86400.0
 _MONTH_NAMES = "january february march april may june july august september october november"
@@ -118,8 +118,7 @@ def parse_dates(
             except pa.ArrowInvalid:
                 continue
     texts, positions = distinct(column)
-    markers = MISSING | {marker.strip().lower() for marker in missing}
-    blank = np.array([cell.strip().lower() in markers for cell in texts], bool)
+    blank = np.array(list(map(missing_test(missing), texts)), bool)
     read = date_readings if kind == "date" else time_readings
     found = [{} if skip else read(cell) for cell, skip in zip(texts, blank, strict=True)]
     orders = _possible_orders(found)

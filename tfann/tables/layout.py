@@ -11,7 +11,7 @@ import numpy as np
 from tfann import limits
 from tfann.errors import TfannError, note, shown
 from tfann.tables.dates import date_readings, time_readings
-from tfann.tables.numbers import is_missing, readings
+from tfann.tables.numbers import missing_test, readings
 from tfann.tables.table import Table
 
 Row = tuple[int, list[str]]  # line number, cells
@@ -54,7 +54,7 @@ class _Sample:
     """Rows judged by the columns that hold numbers or dates further down."""
 
     def __init__(self, rows: list[Row], missing: Sequence[str]) -> None:
-        self.markers = {marker.strip().lower() for marker in missing}
+        self._absent = missing_test(missing)
         body = [cells for _, cells in rows[len(rows) // 2 :][-20:]]
         self.width = mode(map(len, body))
         self.usual_fill = median_high(map(_filled, body))
@@ -63,9 +63,6 @@ class _Sample:
             cells = [r[column] for r in body if column < len(r) and not self._absent(r[column])]
             if cells and 2 * sum(map(is_value, cells)) >= len(cells):
                 self.value_columns.append(column)
-
-    def _absent(self, cell: str) -> bool:
-        return is_missing(cell) or cell.strip().lower() in self.markers
 
     def count(self, cells: list[str]) -> tuple[int, int]:
         """How many values and how many words a row has where values belong."""

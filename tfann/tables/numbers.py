@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,8 +36,10 @@ def _normal(cell: str) -> str:
     return wide.replace("−", "-").replace("–", "-").replace("’", "'")
 
 
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+def missing_test(extra: Iterable[str]) -> Callable[[str], bool]:
+    """Whether a cell is one of the usual missing markers, or one of the user's."""
+    markers = MISSING | {marker.strip().lower() for marker in extra}
+    return lambda cell: cell.strip().lower() in markers
 
 
 def readings(cell: str) -> dict[str, float]:
@@ -132,8 +134,7 @@ def parse_numbers(
         marks = decimal_marks(cells.filter(plain)[:200].to_pylist())
 
     texts, positions = distinct(cells.take(odd))
-    markers = MISSING | {marker.strip().lower() for marker in missing}
-    blank = np.array([cell.strip().lower() in markers for cell in texts], bool)
+    blank = np.array(list(map(missing_test(missing), texts)), bool)
     read = [{} if skip else readings(cell) for cell, skip in zip(texts, blank, strict=True)]
     marks |= {mark for cell in read if len(cell) == 1 for mark in cell}
     mark = stated or (next(iter(marks)) if len(marks) == 1 else hint or ("." if marks else None))
