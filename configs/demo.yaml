@@ -6,7 +6,7 @@ regularization: L1
 regularization_rate: 0.0001
 total_step: 200000
 train_data_path: train.csv
-model_save_path: model/predict_model
+model_save_path: ../model/predict_model
 validate_data_path: validate.csv
 precision: 0.5
 predict_data_path: test.csv

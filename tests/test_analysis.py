@@ -171,3 +171,20 @@ def test_two_processes_share_one_search(cli):
         numbers[1]
     )
     assert 8 <= len(cli(*command, "--json").json["trials"]) == len(numbers[0] + numbers[1]) <= 9
+
+
+def test_tune_mends_a_torn_record_and_needs_no_symbolic_links(cli, monkeypatch):
+    monkeypatch.delattr("os.symlink")
+    smooth(60).to_csv("t.csv", index=False)
+    command = ["tune", "t.csv", "--json", *options(optimizer="lm", total_step=3, folds=2)]
+    cli(*command, "--trials", 2)
+    with open("tuned.trials", "a") as record:
+        record.write('{"op_code":4,"wor')
+    assert len(cli(*command, "--trials", 3).json["trials"]) == 3
+    assert len(cli(*command, "--trials", 4).json["trials"]) == 4
+
+
+def test_tune_keeps_lm_within_its_limit_on_a_wide_table():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 401))).add_prefix("x")
+    trials = tfann.tune(frame, optimizer="lm", total_step=2, folds=2, trials=6)["trials"]
+    assert len(trials) == 6 and max(trial["weights"] for trial in trials) <= 3000

@@ -139,3 +139,18 @@ def test_bayesian_reaches_the_certified_noise(name):
         model.outcome["cross_validation"]["y"]["rmse"]
         < 1.3 * certified["residual_standard_deviation"]
     )
+
+
+def test_the_linear_fit_stops_when_time_is_up(monkeypatch):
+    from tfann.training import linear
+
+    steps, minimize = [], linear.minimize
+
+    def counted(*arguments, **options):
+        steps.append((found := minimize(*arguments, **options)).nit)
+        return found
+
+    monkeypatch.setattr(linear, "minimize", counted)
+    frame = smooth(2000).assign(y=lambda f: pd.qcut(f.y, 100, labels=False))
+    model = tfann.train(frame, task="classification", time_limit=1e-6)
+    assert model.outcome["stop"] == "time_limit" and set(steps) == {1}

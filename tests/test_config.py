@@ -75,3 +75,8 @@ def test_python_values_follow_the_same_rules():
 
 def test_the_reference_page_is_current():
     assert reference_tables() in (ROOT / "docs" / "config.md").read_text("utf-8")
+
+
+def test_the_demo_saves_where_the_other_commands_look():
+    folder = read_config(ROOT / "configs" / "demo.yaml").model_save_path
+    assert folder.resolve() == ROOT / read_config().model_save_path

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import re
+import runpy
 import sys
 import zipfile
 from dataclasses import replace
@@ -271,3 +272,69 @@ def test_a_savedmodel_replaces_only_an_earlier_one(saved):
     Path("sm/thesis.txt").write_text("mine")
     with pytest.raises(tfann.TfannError, match="not an earlier"):
         model.export("savedmodel", "sm")
+
+
+@pytest.mark.parametrize("scaling", ["minmax", "none"])
+def test_the_workbook_under_excels_own_rules(scaling, monkeypatch):
+    import formulas
+
+    monkeypatch.setenv("PATH", "")  # LibreOffice counts a logical cell as 1, and Excel as 0
+    frame = smooth(90).assign(kind=["p", "q", "r"] * 30, b=lambda f: f.b.where(f.index % 9 > 0))
+    model = tfann.train(
+        frame.assign(y=frame.y + [0, 9, 4] * 30), target="y", scaling=scaling, **QUICK
+    )
+    model.export("excel", "m.xlsx")
+    rows, book = frame[model.inputs][:3], openpyxl.load_workbook("m.xlsx")
+    for cells, values in zip(book["Predict"]["A2:D4"], rows.to_numpy(), strict=True):
+        for cell, value in zip(cells, values, strict=True):
+            cell.value = None if pd.isna(value) else value
+    book.save("typed.xlsx")
+    solved = formulas.ExcelModel().loads("typed.xlsx").finish().calculate()
+    found = [solved[f"'[typed.xlsx]PREDICT'!E{line}"].value[0, 0] for line in (2, 3, 4)]
+    np.testing.assert_allclose(found, model.predict(rows), rtol=1e-9)
+
+
+def test_a_workbook_wider_than_a_sheet_is_refused():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(4, 5500))).add_prefix("x")
+    model = tfann.train(frame, hidden_floors_num=0, optimizer="adam", total_step=0)
+    with pytest.raises(tfann.TfannError, match="16,384"):
+        model.export("excel", "m.xlsx")
+
+
+@pytest.mark.parametrize("levels", [["1.0", "2.0", "3.0"], ["1", "2", "3"], ["01", "1.50", "2"]])
+def test_levels_that_are_numbers_match_however_they_were_loaded(levels):
+    import onnxruntime
+
+    frame = smooth(90).assign(grade=levels * 30)
+    frame.assign(y=frame.y + [0, 9, 4] * 30).to_csv("t.csv", index=False)
+    model = tfann.train("t.csv", target="y", categorical="grade", **QUICK)
+    model.export("python", "m.py")
+    model.export("onnx", "m.onnx")
+    expected, predict = model.predict("t.csv"), runpy.run_path("m.py")["predict"]
+    for dtype in (None, {"grade": str}, {"grade": "float32"}):
+        rows = pd.read_csv("t.csv", dtype=dtype)
+        np.testing.assert_allclose(predict(rows), expected, atol=1e-9)
+        np.testing.assert_allclose(model.predict(rows), expected)
+        named = {name: rows[name].to_numpy() for name in "abc"}
+        named["grade"] = rows.grade.astype(str).to_numpy(object)
+        np.testing.assert_allclose(
+            onnxruntime.InferenceSession("m.onnx").run(None, named)[0], expected
+        )
+
+
+def test_a_header_may_be_included_twice(saved):
+    tfann.load(saved).export("c", "m.h")
+    Path("main.c").write_text('#include "m.h"\n#include "m.h"\nint main(void) { return m_INPUTS; }')
+    process(program("gcc"), "main.c", "-o", "main", "-lm")
+    assert process("./main", check=False).code == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "broken"), [("c", "cc"), ("matlab", "octave"), ("excel", "soffice")]
+)
+def test_a_program_that_does_not_work_means_not_checked(saved, monkeypatch, name, broken):
+    Path(broken).write_text("#!/bin/sh\nexit 1\n")
+    Path(broken).chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path().absolute()))
+    assert tfann.load(saved).export(name, FILES[name])["largest_difference"] is None
+    assert Path(FILES[name]).exists()

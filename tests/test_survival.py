@@ -28,7 +28,7 @@ def earlier(saved):
 
 def test_a_run_killed_three_ways_resumes_to_the_same_weights(earlier, cli):
     before = (earlier / "model.npz").read_bytes()
-    command = ["train", "t.csv", "--model", "m", *options(**LONG), "--resume"]
+    command = ["train", "t.csv", "--model", "m", *options(**LONG)]
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGKILL):
         with subprocess.Popen(
             [*TFANN, *command],
@@ -42,6 +42,7 @@ def test_a_run_killed_three_ways_resumes_to_the_same_weights(earlier, cli):
             rest = running.stderr.read()
         assert number == signal.SIGKILL or (running.returncode == 130 and "--resume" in rest)
         assert (earlier / "model.npz").read_bytes() == before and (earlier / CHECKPOINT).exists()
+        command += ["--resume"]
     assert "seed was 0 and is now 1" in cli(*command, "--set", "seed=1", code=2).err
     smooth(seed=1).to_csv("other.csv", index=False)
     assert "training data" in cli("train", "other.csv", *command[2:], code=2).err
@@ -57,15 +58,21 @@ def test_auto_resumes_in_the_middle_of_a_family():
         if "Adam" in run and step:
             raise KeyboardInterrupt
 
-    frame = smooth(60, noise=0.3)
+    frame = smooth(60, noise=0.3).rename(columns={"y": "|Z|"}).assign(phase=lambda f: f.a * f.b)
     with pytest.raises(KeyboardInterrupt):
-        tfann.train(frame, model_save_path="m", watcher=interrupt)
+        tfann.train(frame, target=["|Z|", "phase"], model_save_path="m", watcher=interrupt)
     runs = []
     resumed = tfann.train(
-        frame, model_save_path="m", resume=True, watcher=lambda run, *_: runs.append(run)
+        frame,
+        target=["|Z|", "phase"],
+        model_save_path="m",
+        resume=True,
+        watcher=lambda run, *_: runs.append(run),
     )
     assert "Adam" in runs[0]
-    np.testing.assert_array_equal(weights_of(resumed), weights_of(tfann.train(frame)))
+    np.testing.assert_array_equal(
+        weights_of(resumed), weights_of(tfann.train(frame, target=["|Z|", "phase"]))
+    )
 
 
 def test_finished_sgd_goes_on_to_a_larger_total_step():
@@ -82,14 +89,30 @@ def test_finished_sgd_goes_on_to_a_larger_total_step():
     np.testing.assert_array_equal(weights_of(resumed), weights_of(tfann.train(smooth(), **longer)))
 
 
-def test_a_full_disk_changes_nothing(earlier, cli, monkeypatch):
-    def full(*arguments):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def test_a_finished_model_is_not_resumed_over(earlier, cli):
+    smooth(149, seed=1).to_csv("new.csv", index=False)
+    before = snapshot(earlier)
+    assert "drop --resume" in cli("train", "new.csv", "--model", "m", "--resume", code=2).err
+    assert snapshot(earlier) == before
 
-    monkeypatch.setattr("tfann.exports.keras_file.write", full)
+
+def full(*arguments, **arrays):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def test_no_room_for_the_model_changes_nothing(earlier, cli, monkeypatch):
+    monkeypatch.setattr("numpy.savez", full)
     before = snapshot(earlier)
     assert "No space left" in cli("train", "t.csv", "--model", "m", *options(**QUICK), code=2).err
     assert snapshot(earlier) == before
+
+
+@pytest.mark.parametrize("fault", [full, lambda *_: 1 / 0])
+def test_a_failed_companion_does_not_cost_the_model(earlier, cli, monkeypatch, fault):
+    monkeypatch.setattr("tfann.exports.keras_file.write", fault)
+    ran = cli("train", "t.csv", "--model", "m", *options(**QUICK, seed=5))
+    assert "model.keras is not updated" in ran.err and not (earlier / "model.keras").exists()
+    assert tfann.load("m").config.seed == 5 and "seed: 5" in (earlier / "config.yaml").read_text()
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs a folder that root cannot write")

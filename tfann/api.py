@@ -14,9 +14,11 @@ from tfann.cluster import find_cluster
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, read_config
 from tfann.errors import TfannError, collected_notes
-from tfann.files import refuse_overwrite
+from tfann.files import writing
 from tfann.fitted import Fitted
-from tfann.folder import CHECKPOINT, COMPANIONS, MODEL, claimed
+from tfann.folder import CHECKPOINT, claimed, model_files
+from tfann.guard import Guard, tables_of
+from tfann.keras_io.process import gpus_allowed
 from tfann.prediction import (
     input_blocks,
     labelled_blocks,
@@ -25,10 +27,10 @@ from tfann.prediction import (
     prediction_columns,
     validation,
 )
-from tfann.saving import read_model, write_model
+from tfann.saving import read_held_out, read_model, write_model
 from tfann.schema.matching import Findings
-from tfann.tables.read import files_of, is_path
-from tfann.tables.write import write_file, write_text
+from tfann.tables.read import is_path
+from tfann.tables.write import check_table_name, print_table, write_file
 
 if TYPE_CHECKING:
     from tfann.training.session import Watcher
@@ -44,7 +46,7 @@ class Model:
     """
 
     def __init__(
-        self, fitted: Fitted, config: Config, held_out: dict[str, Any] | Path | None = None
+        self, fitted: Fitted, config: Config, held_out: dict[str, Any] | bytes | None = None
     ) -> None:
         self.fitted, self.config, self.held_out = fitted, config, held_out
 
@@ -119,27 +121,30 @@ class Model:
         def blocks() -> Any:
             nonlocal rows
             for block in output_blocks(self.fitted, data, options, interval, notes):
-                rows += len(block[0])
+                rows += len(block.table)
                 yield block
 
         with collected_notes():
             if output is None:
-                write_text(blocks(), sys.stdout.buffer)
-            else:
-                write_file(blocks(), self._safe_output(output, options, data))
+                with writing("standard output"):
+                    print_table(blocks())
+                return rows
+            path = Path(output)
+            check_table_name(path)
+            with self._guard(path, options, data).replacing(path) as draft:
+                write_file(blocks(), draft)
         return rows
 
-    def _safe_output(self, output: StrPath, options: Config, data: Any = None) -> Path:
-        folder = self.config.model_save_path
-        refuse_overwrite(
-            Path(output),
-            *(files_of(Path(data)) if is_path(data) else ()),
-            *(folder / name for name in (MODEL, *COMPANIONS)),
-            *(config.train_data_path for config in (options, self.config)),
-            *(config.validate_data_path for config in (options, self.config)),
-            options.path,
+    def _guard(self, output: Path, options: Config, data: Any = None) -> Guard:
+        return Guard(
+            reading=(Path(data),) if is_path(data) else (),
+            keeping=(
+                *model_files(self.config.model_save_path),
+                *model_files(output.resolve().parent),
+                *(config.path for config in (options, self.config) if config.path),
+                *tables_of(options, self.config),
+            ),
         )
-        return Path(output)
 
     def validate(self, data: Any, config: ConfigSource = None, **keys: Any) -> dict[str, Any]:
         """{"rows": n, "targets": {name: scores}, "notes": [...]}"""
@@ -150,7 +155,7 @@ class Model:
         return scores | {"precision": precision, "notes": notes}
 
     def save(self, folder: StrPath) -> None:
-        with claimed(Path(folder)):
+        with collected_notes(), claimed(Path(folder)):
             write_model(Path(folder), self.fitted, self.config, self.held_out)
 
     def to_keras(self) -> Any:
@@ -164,9 +169,9 @@ class Model:
         """Write the model in another format, and say how its self-check went."""
         from tfann.exports.checked import export
 
-        return export(
-            self.fitted, self.config, format, self._safe_output(output, read_config(config))
-        )
+        guard = self._guard(Path(output), read_config(config))
+        with gpus_allowed(self.config.device != "cpu"):
+            return export(self.fitted, self.config, format, Path(output), guard)
 
     def report(
         self,
@@ -177,13 +182,14 @@ class Model:
         **keys: Any,
     ) -> None:
         """Write one HTML page. Without `data`, it plots the validation or training file."""
+        from tfann.analysis.evidence import default_table
         from tfann.analysis.report import write_report
 
         options = read_config(config, **keys)
-        path = self._safe_output(output, options, data)
-        write_report(
-            self.fitted, self.config, data, options, path, Path(figures) if figures else None
-        )
+        if data is None:
+            data, options = default_table(self.config, options)
+        guard, folder = self._guard(Path(output), options, data), Path(figures) if figures else None
+        write_report(self.fitted, self.config, data, options, Path(output), folder, guard)
 
     def solve(
         self,
@@ -254,7 +260,7 @@ def train(
 
 def load(folder: StrPath) -> Model:
     fitted, config = read_model(Path(folder))
-    return Model(fitted, config, config.model_save_path)
+    return Model(fitted, config, read_held_out(config.model_save_path))
 
 
 def tune(

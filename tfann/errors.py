@@ -19,6 +19,10 @@ def note(text: str) -> None:
     logger.warning("%s", text)
 
 
+def announce(text: str) -> None:
+    logger.info("%s", text)
+
+
 @contextmanager
 def collected_notes() -> Iterator[list[str]]:
     """The notes that this thread makes meanwhile. Repeats of one are dropped."""

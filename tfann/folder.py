@@ -1,6 +1,5 @@
 """A model's folder: who may write there, and which files in it are tfann's own."""
 
-import hashlib
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,34 +7,31 @@ from pathlib import Path
 
 from tfann.archive import read_archive
 from tfann.errors import TfannError, note
-from tfann.files import STAGING_PREFIX, check_writable, put_in_place, staging, writing
+from tfann.files import check_writable, put_in_place, ready, staging, write_failure, writing
+from tfann.guard import LEDGER, Guard, file_digest, is_ours, ledger_of, record
 
 MODEL = "model.npz"
 CHECKPOINT = ".tfann-checkpoint.npz"
 CROSS_VALIDATION = "cross_validation.csv"
 COMPANIONS = ("config.yaml", "model.keras", "history.csv", CROSS_VALIDATION)
-_LEDGER = ".tfann-files"  # the SHA-256 of each companion that tfann wrote
 _LOCK = ".tfann-lock"
+_DRAFTS = ".tfann-saving-"  # only the lock's holder makes these, so it may clear them away
+
+Writer = Callable[[Path], object]
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def own_companions(folder: Path) -> dict[str, str]:
-    """Those that tfann wrote and nobody has changed since."""
-    ledger = folder / _LEDGER
-    known = ledger.read_text("ascii", "ignore").split() if ledger.exists() else []
-    digests = {name: _digest(folder / name) for name in COMPANIONS if (folder / name).is_file()}
-    return {name: digest for name, digest in digests.items() if digest in known}
+def model_files(folder: Path) -> tuple[Path, ...]:
+    if not (folder / MODEL).is_file():
+        return ()
+    return tuple(folder / name for name in (MODEL, *COMPANIONS))
 
 
 def check_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise TfannError(f"{folder} is a file, but a model is a folder. Choose another --model.")
     check_writable(folder)
-    if (folder / MODEL).exists() and not (folder / _LEDGER).exists():
+    # Beside files of ours, even a damaged model is ours to replace.
+    if (folder / MODEL).exists() and not any(is_ours(folder / name) for name in COMPANIONS):
         try:
             read_archive(folder / MODEL)
         except TfannError:
@@ -63,7 +59,7 @@ def claimed(folder: Path) -> Iterator[None]:
                 "folder with --model."
             ) from None
     try:
-        for leftover in folder.glob(STAGING_PREFIX + "*"):
+        for leftover in folder.glob(_DRAFTS + "*"):
             shutil.rmtree(leftover, ignore_errors=True)
         yield
     finally:
@@ -75,21 +71,55 @@ def claimed(folder: Path) -> Iterator[None]:
                 place.rmdir()
 
 
-def replace_model(folder: Path, writers: dict[str, Callable[[Path], object]]) -> None:
-    """Write every file first, so that a full disk changes nothing; then rename, the model first."""
-    with writing(folder), staging(folder) as scratch:
-        old = own_companions(folder)
-        foreign = [name for name in COMPANIONS if (folder / name).exists() and name not in old]
-        names = [name for name in writers if name not in foreign]
-        for name in names:
-            writers[name](scratch / name)
-        digests = [*old.values(), *(_digest(scratch / name) for name in names if name != MODEL)]
-        (scratch / _LEDGER).write_text("\n".join(digests) + "\n")
-        for name in (_LEDGER, MODEL):
-            put_in_place(scratch / name, folder / name)
-        for name in old:
-            (folder / name).unlink()
-        for name in set(names) - {MODEL}:
-            put_in_place(scratch / name, folder / name)
-    for name in foreign:
-        note(f"{folder / name} is not as tfann wrote it, so it is left alone and not updated.")
+def replace_checkpoint(folder: Path, write: Writer) -> None:
+    with writing(folder / CHECKPOINT), staging(folder, _DRAFTS) as scratch:
+        write(scratch / CHECKPOINT)
+        ready(scratch / CHECKPOINT, folder / CHECKPOINT)
+        put_in_place(scratch / CHECKPOINT, folder / CHECKPOINT)
+
+
+@contextmanager
+def _dispensable(path: Path) -> Iterator[None]:
+    """No failure in a companion may cost the model."""
+    try:
+        yield
+    except Exception as error:
+        reason = write_failure(error) or str(error).partition("\n")[0] or repr(error)
+        note(f"The model is saved, but {path} is not updated: {reason.rstrip('.')}.")
+
+
+def _remove_companions(folder: Path, guard: Guard) -> None:
+    known = ledger_of(folder)
+    for path in (folder / name for name in COMPANIONS):
+        with _dispensable(path):
+            if is_ours(path):
+                guard.refuse_input(path)
+                digest = file_digest(path)
+                path.unlink()
+                known = [entry for entry in known if entry != digest]
+            elif path.exists():
+                guard.check(path, is_named=False)
+    with _dispensable(folder / LEDGER):
+        (folder / LEDGER).write_text("".join(f"{entry}\n" for entry in known), "ascii")
+
+
+def replace_model(folder: Path, model: Writer, companions: dict[str, Writer], guard: Guard) -> None:
+    """Draft every file, the model first, so that the renames follow each other closely."""
+    with writing(folder), staging(folder, _DRAFTS) as scratch:
+        model(scratch / MODEL)
+        ready(scratch / MODEL, folder / MODEL)
+        drafted = []
+        for name, write in companions.items():
+            with _dispensable(folder / name):
+                guard.check(folder / name, is_named=False)
+                write(scratch / name)
+                ready(scratch / name, folder / name)
+                drafted.append(name)
+            if name not in drafted:
+                (scratch / name).unlink(missing_ok=True)  # the others may need its room
+        put_in_place(scratch / MODEL, folder / MODEL)
+        _remove_companions(folder, guard)
+        for name in drafted:
+            with _dispensable(folder / name):
+                record(scratch / name, folder)
+                put_in_place(scratch / name, folder / name)

@@ -97,6 +97,12 @@ def _free_name(name: str, taken: set[str]) -> str:
     return free
 
 
+def _quantities(table: Table, schema: Schema) -> frozenset[int]:
+    names = (c.name for c in (*schema.inputs, *schema.targets) if c.kind == "number")
+    found = (table.find(name, schema.columns) for name in names)
+    return frozenset(index for index in found if index is not None)
+
+
 def output_blocks(
     fitted: Fitted, data: Any, options: Files, level: float | None, with_notes: bool
 ) -> Iterator[Block]:
@@ -110,4 +116,5 @@ def output_blocks(
         if with_notes:
             added["notes"] = pa.array(["; ".join(texts) for texts in findings.row_notes])
         taken = {name.casefold() for name in table.names}
-        yield table, {_free_name(name, taken): column for name, column in added.items()}
+        added = {_free_name(name, taken): column for name, column in added.items()}
+        yield Block(table, added, _quantities(table, fitted.schema))

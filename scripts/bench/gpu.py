@@ -20,7 +20,7 @@ def agreement() -> None:
         ("sgd", DEMO | {"total_step": 2000}),
         ("adam", adam | {"total_step": 200}),
     ):
-        cpu, gpu = (tfann.train(frame, device=device, **settings) for device in ("cpu", "gpu"))
+        gpu, cpu = (tfann.train(frame, device=device, **settings) for device in ("gpu", "cpu"))
         gap = np.abs(cpu.predict(fresh) - gpu.predict(fresh)).max() / frame.y.std()
         print(f"{name}: trained on {gpu.outcome['device']} and CPU, they differ by {gap:.1e} sd")
         assert gap < 1e-3

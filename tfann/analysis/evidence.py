@@ -37,15 +37,17 @@ def _same_file(data: Any, path: Path | None) -> bool:
     return is_path(data) and path is not None and Path(data).resolve() == path.resolve()
 
 
+def default_table(trained: Config, options: Config) -> tuple[Path | None, Config]:
+    """The validation or training table if it is still there, and how to read it."""
+    for key in ("validate_data_path", "train_data_path"):
+        for config in (options, trained):
+            path = getattr(config, key)
+            if path and path.exists():
+                return path, options if options.path else trained
+    return None, options
+
+
 def gather(fitted: Fitted, trained: Config, data: Any, options: Config) -> Evidence | None:
-    if data is None:
-        paths = (
-            getattr(c, key)
-            for key in ("validate_data_path", "train_data_path")
-            for c in (options, trained)
-        )
-        data = next((path for path in paths if path and path.exists()), None)
-        options = options if options.path or data is None else trained
     if data is None:
         note("The report has no plots of rows, because no labelled table was given or found.")
         return None

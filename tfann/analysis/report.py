@@ -1,7 +1,7 @@
 """One self-contained HTML page about a model."""
 
 from html import escape
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ from tfann.analysis.evidence import Evidence, gather
 from tfann.analysis.verdict import methods, verdict
 from tfann.config.keys import Config
 from tfann.errors import TfannError, collected_notes
-from tfann.files import check_writable, replacing
+from tfann.files import check_writable
 from tfann.fitted import Fitted
+from tfann.guard import Guard
 from tfann.prediction import Rows, labels
 from tfann.tables.write import own_block, write_file
 
@@ -193,9 +194,11 @@ def write_report(
     options: Config,
     path: Path,
     figure_folder: Path | None,
+    guard: Guard,
 ) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise TfannError(f"A report's name must end in .html; rename {path}.")
+    guard.check(path)
     if figure_folder:
         check_writable(figure_folder)
     schema, outcome, page = fitted.schema, fitted.outcome, Page()
@@ -234,13 +237,20 @@ def write_report(
     page.text("h2", "Methods")
     page.text("p", methods(fitted, trained))
     page.text("p", _legend(fitted, trained), "aside")
-    with replacing(path) as draft:
+    if figure_folder:
+        _write_figures(page.figures, figure_folder, guard)
+    with guard.replacing(path) as draft:
         draft.write_text(page.html(title), "utf-8")
-    for name, figure in page.figures.items() if figure_folder else ():
-        assert figure_folder is not None
-        with replacing(figure_folder / f"{name}.svg") as draft:
+
+
+def _write_figures(drawn: dict[str, figures.Figure], folder: Path, guard: Guard) -> None:
+    for name, suffix in product(drawn, (".svg", ".csv")):  # all or none
+        guard.check(folder / (name + suffix), is_named=False)
+    for name, figure in drawn.items():
+        with guard.replacing(folder / f"{name}.svg", is_named=False) as draft:
             draft.write_text(figure.svg, "utf-8")
-        write_file([own_block(figure.numbers)], figure_folder / f"{name}.csv")
+        with guard.replacing(folder / f"{name}.csv", is_named=False) as draft:
+            write_file([own_block(figure.numbers)], draft)
 
 
 def _legend(fitted: Fitted, config: Config) -> str:

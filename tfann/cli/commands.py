@@ -61,8 +61,8 @@ def predict(args: Namespace, config: Config, console: Console) -> Answer:
     output = None if args.output == "-" else args.output or config.predict_result_save_path
     if output is None and args.json:
         columns: dict[str, list[Any]] = {}
-        for _, added in output_blocks(model.fitted, data, config, args.interval, args.notes):
-            for name, cells in added.items():
+        for block in output_blocks(model.fitted, data, config, args.interval, args.notes):
+            for name, cells in block.added.items():
                 columns.setdefault(name, []).extend(cells.to_pylist())
         return {"rows": len(next(iter(columns.values()))), "predictions": columns}, []
     rows = model.predict_file(data, output, args.interval, args.notes, config)

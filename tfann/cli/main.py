@@ -13,8 +13,9 @@ from contextlib import closing, suppress
 from typing import Any, NoReturn
 
 from tfann.cli.parser import build_parser
-from tfann.cli.terminal import Console
+from tfann.cli.terminal import Console, say
 from tfann.errors import TfannError, logger
+from tfann.keras_io.process import gpus_allowed
 from tfann.wording import printable
 
 
@@ -39,12 +40,13 @@ def _execute(args: Namespace, console: Console) -> int:
     config = with_entries(read_config(args.config), entries)
     from tfann.cli import commands
 
-    with closing(console):
+    trains_on_keras = args.command in ("train", "tune") and config.solver != "lm"
+    with closing(console), gpus_allowed(trains_on_keras):
         result, lines = getattr(commands, args.command)(args, config, console)
     if args.json:
-        print(json.dumps(_plain(result | {"notes": console.notes})))
-    elif lines:
-        print("\n".join(map(printable, lines)))
+        lines = [json.dumps(_plain(result | {"notes": console.notes}))]
+    if lines:
+        print("\n".join(map(printable, lines)), flush=True)
     return 1 if result.get("reachable") is False else 0
 
 
@@ -57,17 +59,20 @@ def run(arguments: Sequence[str]) -> int:
         args = build_parser().parse_args(arguments or ["--help"])
         return _execute(args, console)
     except TfannError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        say(f"Error: {error}")
+        return 2
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        place = error.filename or "standard output or a temporary file"
+        say(f"Error: cannot use {place}: {error.strerror or error}. Check it, or free some space.")
         return 2
     except MemoryError:
-        print("Error: out of memory. Lower `cells_in_memory` or `batch_size`.", file=sys.stderr)
+        say("Error: out of memory. Lower `cells_in_memory` or `batch_size`.")
         return 2
     except KeyboardInterrupt:
         ways = {"train": " Add --resume to go on.", "tune": " Run it again to go on."}
-        print(
-            f"Interrupted; no finished file was changed.{ways.get(args.command, '')}",
-            file=sys.stderr,
-        )
+        say(f"Interrupted; no finished file was changed.{ways.get(args.command, '')}")
         return 130
     finally:
         logger.removeHandler(console)
@@ -77,15 +82,23 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # also keeps a closed descriptor from going to a file that we write
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     code = 141  # as a shell reports a reader, such as `head`, that left early
     with suppress(BrokenPipeError):
         code = run(sys.argv[1:])
-        sys.stdout.flush()
-    sys.stderr.flush()
-    if code in (130, 141) or "TF_CONFIG" in os.environ:
-        # All files are closed, and an orderly shutdown is slow or hangs on a lost worker.
+    is_stuck = False
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            is_stuck = True
+    if is_stuck or code == 130 or "TF_CONFIG" in os.environ:
+        # All files are closed. An orderly shutdown would be slow, flush again, or wait for a
+        # lost worker.
         os._exit(code)
     sys.exit(code)

@@ -4,11 +4,19 @@ import logging
 import sys
 import time
 import unicodedata
+from contextlib import suppress
 from typing import Any
 
 from tfann.wording import Grid, number, printable
 
 _SECONDS_BETWEEN_LINES = 2.0
+
+
+def say(text: str) -> None:
+    """A line on standard error. Work goes on if there is none, or it is full."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(printable(text), file=sys.stderr, flush=True)
 
 
 def _width(text: str) -> int:
@@ -38,14 +46,14 @@ class Console(logging.Handler):
                 return
             self.notes.append(text)
             text = text if text.startswith("WARNING") else f"Note: {text}"
-        print(printable(text), file=sys.stderr, flush=True)
+        say(text)
 
     def __call__(self, run: str, step: int, steps: int, loss: float, accuracy: float) -> None:
         status = f"step {step:,}/{steps:,}  loss {number(loss)} (scaled)  accuracy {accuracy:.3f}"
-        if sys.stderr.isatty():
+        if sys.stderr and sys.stderr.isatty():
             self._draw(printable(run), step, steps, status)
         elif step == steps or time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:
-            print(f"{printable(run)}: {status}", file=sys.stderr, flush=True)
+            say(f"{run}: {status}")
             self.last_line = time.monotonic()
 
     def _draw(self, run: str, step: int, steps: int, status: str) -> None:

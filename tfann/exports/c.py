@@ -2,11 +2,12 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface, NotRun, identifiers, run_program
+from tfann.exports.interface import Interface, NotRun, identifiers, run_program, works
 
 C = f.Dialect(
     {"maximum": "fmax({}, {})", "minimum": "fmin({}, {})", "abs": "fabs({})"}
@@ -33,6 +34,7 @@ static void NAME_curve(const double *knots, const double *values, int count, int
         out[d] = (1 - t) * values[k * depth + d] + t * values[(k + 1) * depth + d];
 }
 """
+_PROBE = "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n"
 _DRIVER = """
 #include <stdio.h>
 int main(void) {
@@ -113,12 +115,13 @@ def write(interface: Interface, path: Path) -> None:
         "/* A model exported by tfann. Do not compile it with -ffast-math, which drops NaN.",
         *f.comment(["", signature + ";", "", *interface.description()], " *"),
         " */",
+        f"#ifndef TFANN_{name}_INCLUDED\n#define TFANN_{name}_INCLUDED\n",
         f"#include <math.h>\n\nenum {{ {name}_INPUTS = {inputs}, {name}_OUTPUTS = {outputs} }};\n",
         *tables,
         (_DENSE + _CURVE * has_curves).replace("NAME", name),
         signature + "\n{",
         *(f"    {line}" for line in code),
-        "}\n",
+        "}\n\n#endif\n",
     ]
     path.write_text("\n".join(lines), "utf-8")
 
@@ -127,11 +130,19 @@ def _name(path: Path) -> str:
     return identifiers([path.stem], "model")[0]
 
 
+def _compile_command(source: Path, program: Path) -> list[Any]:
+    """That of the first compiler that makes a program which runs here."""
+    source.write_text(_PROBE, "ascii")
+    for compiler in filter(None, map(shutil.which, ("cc", "gcc", "clang"))):
+        command = [compiler, "-std=c99", source, "-o", program, "-lm"]
+        if works(command) and works([program]):
+            return command
+    raise NotRun("there is no C compiler that works")
+
+
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
-    compiler = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
-    if not compiler:
-        raise NotRun("there is no C compiler")
     source, program = path.with_name("tfann-check.c"), path.with_name("tfann-check.exe")
+    command = _compile_command(source, program.absolute())
     source.write_bytes(path.read_bytes() + _DRIVER.replace("NAME", _name(path)).encode())
-    run_program([compiler, "-std=c99", source, "-o", program, "-lm"])
-    return np.array(run_program([program], values.tobytes("C")).split(), float)
+    run_program(command)
+    return np.array(run_program([program.absolute()], values.tobytes("C")).split(), float)

@@ -12,8 +12,8 @@ from tfann.config.keys import Config
 from tfann.errors import TfannError, did_you_mean, note
 from tfann.exports.formats import FORMATS
 from tfann.exports.interface import Interface, NotRun
-from tfann.files import replacing
 from tfann.fitted import Fitted
+from tfann.guard import Guard
 from tfann.schema.encoding import Schema
 
 TOLERANCE = 1e-4  # of the target's standard deviation, or of a probability
@@ -101,7 +101,7 @@ def _check_size(module: ModuleType, name: str, fitted: Fitted, config: Config) -
     )
 
 
-def export(fitted: Fitted, config: Config, name: str, path: Path) -> dict[str, Any]:
+def export(fitted: Fitted, config: Config, name: str, path: Path, guard: Guard) -> dict[str, Any]:
     if name not in FORMATS:
         raise TfannError(
             f"There is no format {name!r}.{did_you_mean(name, FORMATS)} "
@@ -115,7 +115,7 @@ def export(fitted: Fitted, config: Config, name: str, path: Path) -> dict[str, A
         raise TfannError(f"{path} exists and is not an earlier {name} export. Choose another.")
     interface = Interface(fitted, getattr(module, "IS_FLOAT32", False))
     difference, rows = None, 0
-    with replacing(path) as draft:
+    with guard.replacing(path, sheets=getattr(module, "SHEETS", ())) as draft:
         module.write(interface, draft)
         try:
             difference, rows = _largest_difference(module, interface, draft)

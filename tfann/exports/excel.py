@@ -1,5 +1,6 @@
 """A workbook of live formulas. Each row holds inputs, outputs and then its own working."""
 
+import io
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,18 +12,20 @@ from python_calamine import CalamineWorkbook
 
 from tfann.errors import TfannError
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface, NotRun, run_program
+from tfann.exports.interface import Interface, NotRun, works
 from tfann.schema.encoding import Column
-from tfann.schema.levels import ignores_case
 from tfann.tables.dates import DAY
 from tfann.tables.table import column_letters
+from tfann.tables.write import SHEET_COLUMNS
 
 HAS_STRINGS = True
 MOST_WEIGHTS = 10_000
+SHEETS = ("Predict", "About", "Constants")
 EXCEL = f.Dialect(
     {name: f"{name.upper()}({{}})" for name in ("abs", "exp", "sin", "tanh", "erf")}
     | {"log": "LN({})", "maximum": "MAX({},{})", "minimum": "MIN({},{})"}
-    | {"where": "IF({},{},{})", "isnan": '({}="")', "equal": "({}={})"},
+    # Numbers, not logicals: Excel's SUMPRODUCT counts TRUE as 0.
+    | {"where": "IF({},{},{})", "isnan": 'IF({}="",1,0)', "equal": "IF({}={},1,0)"},
     lambda number: repr(number).upper(),
 )
 _SERIAL_OF_1970 = {"date": 25569, "time": 0}
@@ -46,7 +49,7 @@ class _Working:
         row = len(self.constants)
         return f"Constants!$A${row}:${column_letters(len(values) - 1)}${row}"
 
-    def value(self, column: Column, cell: str, missing: Sequence[str]) -> str:
+    def value(self, interface: Interface, column: Column, cell: str) -> str:
         """The input as a number, "" if it is missing, or #N/A if it cannot be used."""
         if not column.levels:
             found = (
@@ -57,14 +60,18 @@ class _Working:
             found = f"IF({cell}>0,{found},NA())" if column.log else found
             absent = ",".join([f'TRIM({cell})=""', *(f"{cell}={m!r}" for m in column.markers)])
             return f'IF(OR({absent}),"",IF(ISNUMBER({cell}),{found},NA()))'
-        # EXACT, because MATCH would read * and ? in a level as wildcards.
-        levels = column.levels
-        lower = [level.lower() if ignores_case(level, levels) else "" for level in levels]
-        numbers = self.constant(range(1, len(levels) + 1))
-        exact = f"SUMPRODUCT(EXACT({self.constant(levels)},TRIM({cell}))*{numbers})"
-        loose = f"SUMPRODUCT(EXACT({self.constant(lower)},LOWER(TRIM({cell})))*{numbers})"
-        absent = f"SUMPRODUCT(EXACT({self.constant(['', *missing])},TRIM({cell}))*1)>0"
-        return f'IF({absent},"",IF({exact}>0,{exact}-1,IF({loose}>0,{loose}-1,NA())))'
+        exact, lower = interface.codes(column)
+        blanks = [text for text, code in exact.items() if np.isnan(code)]
+        is_absent = f"SUMPRODUCT(EXACT({self.constant(blanks)},TRIM({cell}))*1)>0"
+        found = "NA()"
+        for codes, typed in ((lower, f"LOWER(TRIM({cell}))"), (exact, f"TRIM({cell})")):
+            codes = {text: code + 1 for text, code in codes.items() if not np.isnan(code)}
+            if codes:
+                # EXACT, because MATCH would read * and ? in a level as wildcards.
+                texts, numbers = self.constant(list(codes)), self.constant(list(codes.values()))
+                number = f"SUMPRODUCT(EXACT({texts},{typed})*{numbers})"
+                found = f"IF({number}>0,{number}-1,{found})"
+        return f'IF({is_absent},"",{found})'
 
 
 def _formulas(interface: Interface) -> tuple[list[tuple[str, str]], _Working]:
@@ -74,7 +81,7 @@ def _formulas(interface: Interface) -> tuple[list[tuple[str, str]], _Working]:
     work = _Working(len(inputs) + schema.output_count + bool(schema.classes) + 2)
     pairs = zip(schema.inputs, inputs, strict=True)
     values = [
-        work.add(f"value {n}", work.value(c, cell, schema.missing))
+        work.add(f"value {n}", work.value(interface, c, cell))
         for n, (c, cell) in enumerate(pairs, 1)
     ]
     x = [
@@ -122,9 +129,16 @@ def _formulas(interface: Interface) -> tuple[list[tuple[str, str]], _Working]:
 
 def _write(interface: Interface, path: Path, values: np.ndarray) -> None:
     schema, (outputs, work) = interface.schema, _formulas(interface)
-    options = {"strings_to_formulas": False, "strings_to_urls": False}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
-        sheet, about, constants = map(book.add_worksheet, ("Predict", "About", "Constants"))
+    width = max(work.first + len(work.cells), *map(len, work.constants))
+    if width > SHEET_COLUMNS:
+        raise TfannError(
+            f"The workbook would need {width:,} columns, and a sheet has {SHEET_COLUMNS:,}. "
+            "Train on fewer inputs or levels, or export to c, python or onnx."
+        )
+    options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
+    packed = io.BytesIO()
+    with xlsxwriter.Workbook(packed, options) as book:
+        sheet, about, constants = map(book.add_worksheet, SHEETS)
         bold, grey = book.add_format({"bold": True}), book.add_format({"font_color": "#888888"})
         styles = {"date": "yyyy-mm-dd hh:mm", "time": "hh:mm:ss", "category": "@"}
         for index, column in enumerate(schema.inputs):
@@ -161,6 +175,7 @@ def _write(interface: Interface, path: Path, values: np.ndarray) -> None:
                 )
         for row, line in enumerate(description(interface)):
             about.write_string(row, 0, line)
+    path.write_bytes(packed.getbuffer())
 
 
 def description(interface: Interface) -> list[str]:
@@ -189,9 +204,9 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     typed = path.with_name("tfann-check.xlsx")
     _write(interface, typed, values)
     profile = f"-env:UserInstallation={path.with_name('tfann-office').absolute().as_uri()}"
-    run_program(
-        [office, profile, "--headless", "--convert-to", "ods", typed.name], folder=path.parent
-    )
+    command = [office, profile, "--headless", "--convert-to", "ods", typed.name]
+    if not works(command, path.parent):
+        raise NotRun("LibreOffice does not work")
     if not typed.with_suffix(".ods").exists():
         raise NotRun("LibreOffice is installed without Calc")
     with CalamineWorkbook.from_path(typed.with_suffix(".ods")) as book:

@@ -1,6 +1,6 @@
 """Each format's module. A module has `write(interface, path)` and `run(interface, path, values)`.
 
-It may set IS_FLOAT32, HAS_STRINGS, FILLS_ALL, MOST_WEIGHTS and `description(interface)`.
+It may set IS_FLOAT32, HAS_STRINGS, FILLS_ALL, MOST_WEIGHTS, SHEETS and `description(interface)`.
 """
 
 FORMATS = {

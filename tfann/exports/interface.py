@@ -14,13 +14,13 @@ import numpy as np
 from tfann.errors import TfannError
 from tfann.fitted import Fitted
 from tfann.schema.encoding import Column, Feature
-from tfann.schema.levels import ignores_case
+from tfann.schema.levels import ignores_case, spellings
 
 _FLOAT32_REACH = 500  # how many of its own ranges a column may lie from 0 and keep five digits
 
 
 class NotRun(Exception):
-    """The program that would run an export is not installed."""
+    """The program that would run an export is not installed, or does not work."""
 
 
 def quoted(text: str) -> str:
@@ -127,7 +127,7 @@ class Interface:
     def codes(self, column: Column) -> tuple[dict[str, float], dict[str, float]]:
         """A category's code for each exact text, and for each text in lower case."""
         exact = dict.fromkeys(("", *self.schema.missing), float("nan"))
-        exact |= {level: float(code) for code, level in enumerate(column.levels)}
+        exact |= {text: float(code) for text, code in spellings(column.levels).items()}
         return exact, {t.lower(): c for t, c in exact.items() if ignores_case(t, column.levels)}
 
     def text_column(self, index: int, values: np.ndarray) -> np.ndarray:
@@ -149,7 +149,16 @@ class Interface:
         }
 
 
+def works(command: list[Any], folder: Path | None = None) -> bool:
+    try:
+        subprocess.run(command, input=b"", cwd=folder, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return True
+
+
 def run_program(command: list[Any], given: bytes = b"", folder: Path | None = None) -> str:
+    """For a program that is known to work, so that a failure is the export's."""
     done = subprocess.run(command, input=given, cwd=folder, capture_output=True)
     if done.returncode:
         raise TfannError(

@@ -11,7 +11,7 @@ from tfann.errors import TfannError, listed, note, shown
 from tfann.exports.interface import Interface
 from tfann.exports.tensors import program
 from tfann.keras_io.models import sequential
-from tfann.keras_io.startup import keras, ops, quiet
+from tfann.keras_io.startup import keras, on_cpu, ops, quiet
 
 IS_FLOAT32 = True
 _SHARED = "where less_equal equal abs floor log exp sin mod minimum maximum softmax"
@@ -57,10 +57,12 @@ def build(interface: Interface) -> Any:
 def write(interface: Interface, path: Path) -> None:
     if path.suffix != ".keras":
         raise TfannError(f"Keras only loads files that end in .keras; rename {path.name}.")
-    build(interface).save(path)
+    with on_cpu():
+        build(interface).save(path)
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("README.txt", "\n".join(interface.description()) + "\n")
 
 
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
-    return np.asarray(keras.models.load_model(path)(values.astype(np.float32)))
+    with on_cpu():
+        return np.asarray(keras.models.load_model(path)(values.astype(np.float32)))

@@ -9,15 +9,16 @@ import numpy as np
 
 from tfann.errors import import_extra
 from tfann.exports.interface import Interface
-from tfann.exports.tensorflow_ops import named_outputs, quiet, signature, tf
+from tfann.exports.tensorflow_ops import named_outputs, on_cpu, quiet, signature, tf
 
 IS_FLOAT32 = True
 
 
+@on_cpu()
 def write(interface: Interface, path: Path) -> None:
     dtypes = [tf.float32] * len(interface.input_names)
     function = signature(interface, lambda columns: named_outputs(interface, columns), dtypes)
-    with quiet(), redirect_stdout(io.StringIO()):
+    with redirect_stdout(io.StringIO()):
         converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
         path.write_bytes(converter.convert())
     # LiteRT's own way to carry files along is a zip archive after the model.

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfann.errors import TfannError
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface, NotRun, run_program
+from tfann.exports.interface import Interface, NotRun, run_program, works
 
 MATLAB = f.Dialect(
     {"maximum": "max({}, {})", "minimum": "min({}, {})", "*": "{} .* {}", "/": "{} ./ {}"}
@@ -93,7 +93,8 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     values.tofile(path.with_name("tfann-check.bin"))
     read = f"fread(fopen('tfann-check.bin'), [{values.shape[1]}, Inf], 'double').'"
     script = f"printf('%.17g ', {path.stem}({read}).')"
-    printed = run_program(
-        [octave, "--no-init-file", "--no-history", "--eval", script], folder=path.parent
-    )
+    command = [octave, "--no-init-file", "--no-history", "--eval"]
+    if not works([*command, "1;"], path.parent):
+        raise NotRun("Octave does not work")
+    printed = run_program([*command, script], folder=path.parent)
     return np.array(printed.split(), float)

@@ -1,5 +1,6 @@
 """One Python file that needs only NumPy."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -23,7 +24,7 @@ def _numbers(text, *shape):
 def _code(cell, exact, lower):
     if cell is None or str(cell) in ("nan", "<NA>") and not isinstance(cell, str):
         return np.nan
-    text = " ".join(str(int(cell) if isinstance(cell, float) and cell % 1 == 0 else cell).split())
+    text = " ".join(str(cell).split())
     return exact.get(text, lower.get(text.lower(), -1.0))
 
 
@@ -112,7 +113,17 @@ def write(interface: Interface, path: Path) -> None:
     path.write_text("\n".join(lines) + "\n", "utf-8")
 
 
+def _as_loaded(cells: np.ndarray, levels: tuple[str, ...]) -> np.ndarray:
+    """A CSV reader makes numbers of a column whose levels all are numbers."""
+    numbers = {
+        level: float(level) for level in levels if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", level)
+    }
+    if not levels or len(set(numbers.values())) < len(levels):  # as 1.1 and 1.10 would merge
+        return cells
+    return np.array([numbers.get(cell, cell) for cell in cells], object)
+
+
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
-    names = (column.name for column in interface.schema.inputs)
-    columns = dict(zip(names, interface.named_columns(values).values(), strict=True))
+    pairs = zip(interface.schema.inputs, interface.named_columns(values).values(), strict=True)
+    columns = {column.name: _as_loaded(cells, column.levels) for column, cells in pairs}
     return runpy.run_path(str(path))["predict"](columns)

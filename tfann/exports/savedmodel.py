@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfann.exports.interface import Interface
-from tfann.exports.tensorflow_ops import named_outputs, quiet, signature, tf
+from tfann.exports.tensorflow_ops import named_outputs, on_cpu, signature, tf
 
 HAS_STRINGS = True
 MARK = Path("assets.extra", "tfann.txt")
@@ -17,6 +17,7 @@ def _lookup(codes: dict[str, float]) -> Any:
     return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(list(codes), values), -1)
 
 
+@on_cpu()
 def write(interface: Interface, path: Path) -> None:
     schema, module = interface.schema, tf.Module()
     module.tables = {}
@@ -40,12 +41,12 @@ def write(interface: Interface, path: Path) -> None:
         return outputs
 
     dtypes = [tf.string if column.levels else tf.float64 for column in schema.inputs]
-    with quiet():
-        tf.saved_model.save(module, str(path), signature(interface, serve, dtypes))
+    tf.saved_model.save(module, str(path), signature(interface, serve, dtypes))
     (path / MARK).parent.mkdir()
     (path / MARK).write_text("\n".join(interface.description(True)) + "\n", "utf-8")
 
 
+@on_cpu()
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     loaded = tf.saved_model.load(str(path))
     inputs = {name: tf.constant(cells) for name, cells in interface.named_columns(values).items()}

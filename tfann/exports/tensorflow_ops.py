@@ -1,6 +1,7 @@
 """The model as TensorFlow operations, for SavedModel and LiteRT."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from tfann.activations import ACTIVATIONS
 from tfann.exports.interface import Interface
 from tfann.exports.tensors import program
+from tfann.keras_io.process import refuse_forked_tensorflow
 from tfann.keras_io.startup import quiet
 from tfann.network import Layer
 
@@ -16,6 +18,14 @@ with quiet():
     import tensorflow as tf
 
 _SHARED = "less_equal equal abs floor log exp sin minimum maximum tanh erf softmax"
+
+
+@contextmanager
+def on_cpu() -> Iterator[None]:
+    """TensorFlow's own scope, since Keras may be running on JAX."""
+    refuse_forked_tensorflow()
+    with quiet(), tf.device("CPU"):
+        yield
 
 
 def named_outputs(interface: Interface, columns: Sequence[Any]) -> dict[str, Any]:

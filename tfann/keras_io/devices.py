@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from tfann.config.keys import Config
-from tfann.errors import TfannError
-from tfann.keras_io.startup import ON_JAX, quiet
+from tfann.errors import TfannError, announce
+from tfann.keras_io.process import gpu_pays
+from tfann.keras_io.startup import ON_JAX, WITHOUT_GPUS, quiet
 
 if ON_JAX:
     import jax
@@ -21,26 +22,40 @@ else:
     # Each network is compiled for its own shape, which TensorFlow mistakes for a slip.
     tf.get_logger().addFilter(lambda record: "function retracing" not in record.getMessage())
 
-# Multiplications in a step, and in a run, below which a GPU's launches and compiling cost more
-# than it saves.
-_GPU_STEP_WORK, _GPU_RUN_WORK = 2e5, 2e10
+_gpu_is_simulated = ContextVar("gpu_is_simulated", default=False)
 
 
-@cache
+@contextmanager
+def gpu_plan_on_cpu() -> Iterator[None]:
+    """Let the CPU stand in for a GPU, so that all that is compiled for one can be run anywhere."""
+    token = _gpu_is_simulated.set(True)
+    try:
+        yield
+    finally:
+        _gpu_is_simulated.reset(token)
+
+
 def gpu_count() -> int:
+    if _gpu_is_simulated.get():
+        return 1
     with quiet():
         if ON_JAX:
             return sum(device.platform == "gpu" for device in jax.devices())
-        return len(tf.config.list_logical_devices("GPU"))
+        return len(tf.config.get_visible_devices("GPU"))
 
 
 @dataclass(frozen=True)
 class Device:
     is_gpu: bool
+    is_simulated: bool = False
+
+    @property
+    def hardware(self) -> str:
+        return "GPU" if self.is_gpu and not self.is_simulated else "CPU"
 
     @property
     def name(self) -> str:
-        return "GPU" if self.is_gpu else "CPU"
+        return "GPU's plan on the CPU" if self.is_simulated else self.hardware
 
     def favours_xla(self, widest_layer: int) -> bool:
         """With AVX-512, oneDNN multiplies wide layers far faster than XLA does."""
@@ -51,21 +66,21 @@ class Device:
 
     def put(self, array: np.ndarray) -> Any:
         if ON_JAX:
-            return jax.device_put(array, jax.devices(self.name.lower())[0])
-        with tf.device(self.name):
+            return jax.device_put(array, jax.devices(self.hardware.lower())[0])
+        with tf.device(self.hardware):
             return tf.identity(array)
 
     def compile(self, function: Callable[..., Any], xla: bool) -> Callable[..., Any]:
         """JAX always goes through XLA."""
         if ON_JAX:
             # Tuning Triton's products takes many seconds, and they are no faster than cuBLAS here.
-            options = {"xla_gpu_enable_triton_gemm": False} if self.is_gpu else None
+            options = {"xla_gpu_enable_triton_gemm": False} if self.hardware == "GPU" else None
             compiled = jax.jit(function, compiler_options=options)
         else:
             compiled = tf.function(function, jit_compile=xla, autograph=False)
 
         def call(*arguments: Any) -> list[np.ndarray]:
-            with self._active(), _memory_errors(self.name):
+            with self._active(), _memory_errors(self.hardware):
                 return [np.asarray(result) for result in compiled(*arguments)]
 
         return call
@@ -74,12 +89,13 @@ class Device:
     def _active(self) -> Iterator[None]:
         """Full float32 products: a GPU's default, TF32, keeps three digits."""
         if ON_JAX:
-            with jax.default_matmul_precision("highest"):
+            place = jax.devices(self.hardware.lower())[0]
+            with jax.default_device(place), jax.default_matmul_precision("highest"):
                 yield
             return
         if self.is_gpu:
             tf.config.experimental.enable_tensor_float_32_execution(False)
-        with tf.device(self.name):
+        with tf.device(self.hardware):
             yield
 
 
@@ -96,17 +112,33 @@ def _memory_errors(device: str) -> Iterator[None]:
         raise
 
 
-def choose_device(config: Config, step_work: float, steps: int) -> Device:
-    if config.device == "gpu" and not gpu_count():
-        if ON_JAX:
-            reason = "JAX finds none: it needs its CUDA plugin and an NVIDIA driver"
-        elif tf.test.is_built_with_cuda():
-            reason = (
-                "TensorFlow finds none: it needs an NVIDIA driver, the CUDA libraries of "
-                '`pip install ".[gpu]"`, and CUDA_VISIBLE_DEVICES must not hide the card'
-            )
-        else:
-            reason = "this TensorFlow was built without CUDA"
-        raise config.error("device", f"is gpu, but {reason}. Use `device: auto` to run anyway.")
-    pays = step_work >= _GPU_STEP_WORK and step_work * steps >= _GPU_RUN_WORK
-    return Device(config.device == "gpu" or (config.device == "auto" and pays and gpu_count() > 0))
+_STARTED_WITHOUT = "an earlier run on the CPU started Keras in this process without GPUs"
+
+
+def _why_no_gpu() -> str:
+    if WITHOUT_GPUS:
+        return f"{_STARTED_WITHOUT}; start a new process, or train on the GPU first"
+    if ON_JAX:
+        return 'JAX finds none: it needs an NVIDIA driver and `pip install ".[jax-gpu]"`'
+    if not tf.test.is_built_with_cuda():
+        return "this TensorFlow was built without CUDA"
+    return (
+        "TensorFlow finds none: it needs an NVIDIA driver, the CUDA libraries of "
+        '`pip install ".[gpu]"`, and CUDA_VISIBLE_DEVICES must not hide the card'
+    )
+
+
+def choose_device(config: Config, step_work: float, steps: int, with_xla: bool) -> Device:
+    """`with_xla` says whether the loop would be compiled by XLA on a GPU."""
+    pays = gpu_pays(step_work, steps, with_xla or ON_JAX)
+    if config.device == "cpu" or (config.device == "auto" and not pays):
+        return Device(is_gpu=False)
+    if gpu_count():
+        return Device(is_gpu=True, is_simulated=_gpu_is_simulated.get())
+    if config.device == "gpu":
+        raise config.error(
+            "device", f"is gpu, but {_why_no_gpu()}. Use `device: auto` to run anyway."
+        )
+    if WITHOUT_GPUS:
+        announce(f"No GPU is looked for, because {_STARTED_WITHOUT}.")
+    return Device(is_gpu=False)

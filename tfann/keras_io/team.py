@@ -93,5 +93,5 @@ def join_cluster(config: Config) -> Team | None:
 
 @cache  # a second strategy would reuse the first one's collective keys
 def local_team(device: Device) -> Team | None:
-    names = [] if ON_JAX else [d.name for d in tf.config.list_logical_devices(device.name)]
+    names = [] if ON_JAX else [d.name for d in tf.config.list_logical_devices(device.hardware)]
     return Team(tf.distribute.MirroredStrategy(names), None) if len(names) > 1 else None

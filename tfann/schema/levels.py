@@ -12,6 +12,8 @@ from tfann.schema.encoding import UNSEEN
 from tfann.tables.numbers import distinct
 from tfann.tables.table import tidy
 
+# Not 1,000, which may be one or a thousand.
+_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+|,(?!\d{3}$)\d+)?([eE][-+]?\d\d?)?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 
@@ -57,8 +59,22 @@ def find_levels(column: pa.Array, missing: Sequence[str]) -> tuple[tuple[str, ..
     return tuple(levels), merged
 
 
+def spellings(levels: Sequence[str]) -> dict[str, int]:
+    """Each level's code, also under the texts that its number has after a trip through a float."""
+    owners: dict[str, set[int]] = {}
+    for code, level in enumerate(levels):
+        if _NUMBER.fullmatch(level):
+            text = repr(float(level.replace(",", ".")))
+            for spelling in (text, text.removesuffix(".0")):
+                owners.setdefault(spelling, set()).add(code)
+    others = {text: min(codes) for text, codes in owners.items() if len(codes) == 1}
+    return others | {level: code for code, level in enumerate(levels)}
+
+
 def level_codes(column: pa.Array, levels: Sequence[str], missing: Sequence[str]) -> np.ndarray:
     texts, positions = distinct(column)
+    known = spellings(levels)
     codes = dict.fromkeys(["", *_keys(missing, levels)], np.nan)
+    codes |= dict(zip(_keys(list(known), levels), map(float, known.values()), strict=True))
     codes |= {key: float(code) for code, key in enumerate(_keys(levels, levels))}
     return np.array([codes.get(key, UNSEEN) for key in _keys(texts, levels)])[positions]

@@ -1,5 +1,6 @@
 """Text tables, read a block at a time."""
 
+import codecs
 import csv
 import gzip
 import io
@@ -9,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
-from typing import IO, Any
+from typing import IO, Any, TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -83,7 +84,7 @@ def _find_separator(lines: list[str]) -> str:
     return max(("\t", ";", "|", ",", WHITESPACE), key=merit)
 
 
-def _read_head(stream: IO[str], name: str, options: Files) -> tuple[list[str], Layout, Source]:
+def _read_head(stream: TextIO, name: str, options: Files) -> tuple[list[str], Layout, Source]:
     lines: list[str] = []
     size = 0
     while len(lines) < SAMPLE_ROWS + (options.header or 0) and size < BLOCK:
@@ -91,8 +92,9 @@ def _read_head(stream: IO[str], name: str, options: Files) -> tuple[list[str], L
             break
         lines.append(line)
         size += len(line)
-    if lines:
-        lines[0] = lines[0].removeprefix("\ufeff")
+    is_bare_utf8 = codecs.lookup(stream.encoding).name == "utf-8"
+    if lines and lines[0].startswith("\ufeff"):
+        lines[0], is_bare_utf8 = lines[0][1:], False
     declared = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
     if declared:
         lines[0] = "\n"
@@ -111,7 +113,7 @@ def _read_head(stream: IO[str], name: str, options: Files) -> tuple[list[str], L
         layout = _with_short_header(layout, len(header), body, name)
     marks = decimal_marks(islice(chain(*body), 5000))
     decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
-    source = Source(name, "text", layout.has_header, separator, decimal)
+    source = Source(name, "text", layout.has_header, separator, decimal, is_bare_utf8=is_bare_utf8)
     return lines[layout.first_line - 1 :], layout, source
 
 
@@ -199,7 +201,7 @@ def _tidied(table: Table) -> Table:
     return table.take(np.flatnonzero(~blank)) if blank.any() else table
 
 
-def _blocks(stream: IO[str], name: str, options: Files) -> Iterator[Table]:
+def _blocks(stream: TextIO, name: str, options: Files) -> Iterator[Table]:
     pending, layout, source = _read_head(stream, name, options)
     line, width = layout.first_line, len(layout.header)
     while text := "".join(pending) + stream.read(BLOCK) + _read_line(stream, name):

@@ -26,20 +26,37 @@ def is_path(data: Any) -> bool:
     return isinstance(data, str | PathLike)
 
 
-def files_of(path: Path) -> list[Path]:
+def _is_part_name(path: Path) -> bool:
+    return path.suffix.lower() in _PARTS and path.name[0] not in "._"
+
+
+def _parts(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        files = [f for f in path.iterdir() if f.suffix.lower() in _PARTS and f.name[0] not in "._"]
-    else:
-        files = [Path(name) for name in glob.glob(str(path)) if Path(name).is_file()]
+        return sorted(filter(_is_part_name, path.iterdir()))
+    return sorted(Path(name) for name in glob.glob(str(path)) if Path(name).is_file())
+
+
+def files_of(path: Path) -> list[Path]:
+    files = _parts(path)
     if not files:
         problem = "holds no CSV or Parquet parts" if path.is_dir() else "is not a file"
         raise TfannError(
             f"{path} {problem}. Check the path: in a config it is relative to the config, "
             "and on the command line to the working directory."
         )
-    return sorted(files)
+    return files
+
+
+def is_part_of(file: Path, table: Path) -> bool:
+    """Whether reading `table` reads `file`, or would once that is written."""
+    if file.exists():
+        return any(part.exists() and file.samefile(part) for part in _parts(table))
+    if table.is_dir():
+        return file.resolve().parent == table.resolve() and _is_part_name(file)
+    is_glob = glob.escape(str(table)) != str(table) and not table.exists()
+    return is_glob and file.resolve().match(str(table.resolve()))
 
 
 def _read_file(path: Path, options: Files, levels: Collection[str]) -> Iterator[Table]:
@@ -84,7 +101,7 @@ def _aligned(block: Table, first: Table) -> Table:
             f"{shown(block.names[index])} is not at the start of {first.source.name}. "
             "Give all parts the same columns, each with a name."
         )
-    return replace(block, header=first.header, columns=[block.columns[i] for i in order])
+    return replace(block.select(order), header=first.header)
 
 
 def read_blocks(data: Any, options: Files, levels: Collection[str] = ()) -> Iterator[Table]:
@@ -99,12 +116,7 @@ def read_blocks(data: Any, options: Files, levels: Collection[str] = ()) -> Iter
         for path in files_of(Path(data)) if is_path(data) else ():
             for block in _read_file(path, options, levels):
                 if first is None:
-                    kept, first = _filled_columns(block), block.take(np.arange(1))
-                    first = replace(
-                        first,
-                        header=[first.header[i] for i in kept],
-                        columns=[first.columns[i] for i in kept],
-                    )
+                    first = block.take(np.arange(1)).select(_filled_columns(block))
                 yield _aligned(block, first)
     except OSError as error:
         raise TfannError(f"Cannot read {data}: {error.strerror or error}. Check it.") from None

@@ -35,6 +35,7 @@ class Source:
     separator: str = ","
     decimal: str | None = None  # the mark that the file's numbers show, if they show one
     sheet_columns: tuple[int, ...] = ()
+    is_bare_utf8: bool = True  # with no byte-order mark
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Table:
     source: Source
     sheet_values: list[list[Any]] | None = field(default=None, repr=False)  # typed, by column
     parts: tuple[tuple[int, str], ...] = ()  # first row and file name, if files were joined
+    originals: list[pa.Array] | None = None  # the columns in their source's own Arrow types
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -99,6 +101,21 @@ class Table:
             where = f"{'line' if self.source.kind == 'text' else 'row'} {self.lines[row]}"
         return f"{file}, {where}, column {shown(self.names[column])}"
 
+    def select(self, indices: Sequence[int]) -> "Table":
+        """Some columns, in the order given."""
+
+        def chosen(items: Any) -> Any:
+            return items and [items[index] for index in indices]
+
+        return replace(
+            self,
+            header=chosen(self.header),
+            columns=chosen(self.columns),
+            source=replace(self.source, sheet_columns=tuple(chosen(self.source.sheet_columns))),
+            sheet_values=chosen(self.sheet_values),
+            originals=chosen(self.originals),
+        )
+
     def take(self, rows: np.ndarray) -> "Table":
         """Some rows, in their order."""
         values = self.sheet_values and [[cells[i] for i in rows] for cells in self.sheet_values]
@@ -107,6 +124,7 @@ class Table:
             columns=[column.take(rows) for column in self.columns],
             lines=self.lines[rows],
             sheet_values=values,
+            originals=self.originals and [column.take(rows) for column in self.originals],
             parts=tuple((int(np.searchsorted(rows, first)), name) for first, name in self.parts),
         )
 
@@ -126,6 +144,7 @@ def concatenate(tables: list[Table]) -> Table:
         columns=[_joined([t.columns[i] for t in tables]) for i in range(len(tables[0].header))],
         lines=np.concatenate([table.lines for table in tables]),
         sheet_values=None,
+        originals=None,
         parts=tuple(
             (int(start) + first, name)
             for start, table in zip(starts, tables, strict=False)

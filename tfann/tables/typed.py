@@ -41,7 +41,7 @@ def _column(values: Any) -> pa.Array:
         column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return _as_strings(values)
-    return _usable(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
 def read_python(data: Any) -> Table:
@@ -70,7 +70,8 @@ def read_python(data: Any) -> Table:
         raise TfannError("The data has no columns, or columns of different lengths. Even them.")
     lines = np.arange(1, len(columns[0]) + 1)
     source = Source("the data", "typed", has_header)
-    return Table([str(name) for name, _ in pairs], columns, lines, source)
+    header = [str(name) for name, _ in pairs]
+    return Table(header, list(map(_usable, columns)), lines, source, originals=columns)
 
 
 def read_parquet(path: Path) -> Iterator[Table]:
@@ -84,7 +85,8 @@ def read_parquet(path: Path) -> Iterator[Table]:
             for batch in file.iter_batches(BLOCK_CELLS // max(len(names), 1), columns=names):
                 lines = np.arange(first, first + len(batch))
                 columns = [_usable(column) for column in batch.columns]
-                yield Table(names, columns, lines, Source(str(path), "typed"))
+                source = Source(str(path), "typed")
+                yield Table(names, columns, lines, source, originals=batch.columns)
                 first += len(batch)
     except pa.ArrowException as error:
         raise TfannError(f"{path} cannot be read as Parquet ({error}). Write it again.") from None

@@ -22,6 +22,15 @@ def _text(value: Any) -> str:
     return str(value).upper() if isinstance(value, bool) else str(value)
 
 
+def sheet_names(path: Path) -> list[str] | None:
+    """None if the workbook cannot be opened."""
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            return book.sheet_names
+    except CalamineError:
+        return None
+
+
 def _choose_sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is not None:

@@ -16,6 +16,7 @@ from tfann.support import Support, fit_support
 from tfann.training.fit import Fit
 from tfann.training.linear import cross_fit_linear, fit_linear
 from tfann.training.problem import ALL_ROWS, Problem
+from tfann.training.session import Session
 
 _CALIBRATION_ROWS, _SCORED_ROWS = 20_000, 200_000
 
@@ -76,12 +77,14 @@ def _warn(problem: Problem, outcome: dict[str, Any]) -> None:
                 return
 
 
-def appraise(fit: Fit, outcome: dict[str, Any]) -> Fitted:
+def appraise(fit: Fit, outcome: dict[str, Any], session: Session) -> Fitted:
     problem = fit.problem
     schema, data, config = problem.schema, problem.data, problem.config
     support = fit_support(schema, data.x)
     fitted = Fitted(schema, fit.network, support, (), fit.history, outcome)
-    linear = replace(fitted, network=single(fit_linear(problem, ALL_ROWS)))
+    linear = replace(
+        fitted, network=single(fit_linear(problem, ALL_ROWS, session.linear_seconds / 2))
+    )
     baseline = outcome["baseline"] = {}
     rows = problem.at_most(np.arange(len(data)), _SCORED_ROWS if problem.spill else len(data), 0)
     for scores, model in ((outcome, fitted), (baseline, linear)):
@@ -101,7 +104,10 @@ def appraise(fit: Fit, outcome: dict[str, Any]) -> Fitted:
         is_held = ~np.isnan(fit.held_outputs).all(axis=1)
         folds = np.unique(problem.folds.labels[is_held]).tolist()
         outcome["cross_validation"], outcome["spread"] = held_scores(problem, fit.held_outputs)
-        baseline["cross_validation"] = held_scores(problem, cross_fit_linear(problem, folds))[0]
+        linear_outputs = fit.linear_outputs
+        if linear_outputs is None:
+            linear_outputs = cross_fit_linear(problem, folds, session.linear_seconds)
+        baseline["cross_validation"] = held_scores(problem, linear_outputs)[0]
         outcome["folds"] = {"count": len(folds), "method": problem.folds.method}
         held = data.x, fit.held_outputs, data.y
     _warn(problem, outcome)

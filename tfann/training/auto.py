@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tfann.errors import note, shown
+from tfann.errors import announce, note, shown
 from tfann.fitted import HISTORY_COLUMNS
 from tfann.network import Member, Network
 from tfann.schema.fit import scaled_target, spans_decades
@@ -15,7 +15,7 @@ from tfann.training.linear import cross_fit_linear, fit_linear
 from tfann.training.lm import Lm
 from tfann.training.loop import Plan, Result, Stop, held_outputs, run
 from tfann.training.problem import ALL_ROWS, Problem
-from tfann.training.session import Session, announce
+from tfann.training.session import Session
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Contest:
         if problem.is_large and not problem.config.folds:
             self.folds = self.folds[-1:]  # so many rows leave little for more copies to add
         self.rows = np.flatnonzero(np.isin(self.labels, self.folds))
-        self.entries = [Entry("linear", cross_fit_linear(problem, self.folds))]
+        self.entries = [
+            Entry("linear", cross_fit_linear(problem, self.folds, session.linear_seconds))
+        ]
 
     def enter(self, family: Family) -> None:
         name, solver = family.name + self.label, family.solver
@@ -76,7 +78,7 @@ class Contest:
     def final_members(self, entry: Entry) -> list[list[Member]]:
         """Each copy goes on for a while on all rows; with `time`, it starts again on them."""
         if entry.family is None or entry.result is None:
-            return [[fit_linear(self.problem, ALL_ROWS)]]
+            return [[fit_linear(self.problem, ALL_ROWS, self.session.linear_seconds)]]
         solver, state, steps = entry.family.solver, entry.result.state, entry.result.steps
         copies = [ALL_ROWS - copy for copy in range(len(self.folds))]
         if self.is_forward:
@@ -166,4 +168,6 @@ def fit_auto(problem: Problem, session: Session) -> Fit:
     }
     history = leader.history if leader else np.empty((0, len(HISTORY_COLUMNS)))
     network = Network(tuple(members), np.array(rows))
-    return Fit(problem, network, history, contest.honest_outputs(), facts)
+    return Fit(
+        problem, network, history, contest.honest_outputs(), facts, contest.entries[0].outputs
+    )

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from tfann.keras_io.devices import choose_device
+from tfann.keras_io.process import gpu_pays
 from tfann.keras_io.startup import ON_JAX, ops
 from tfann.keras_io.team import local_team
 from tfann.network import Member
@@ -58,9 +59,13 @@ class Descent:
         usual = _check_interval(work, self.batch * problem.spill.width if problem.spill else 0)
         self.interval = min(interval or usual, usual if problem.spill else 1000)
 
-        self.device = choose_device(problem.config, work, expected_steps)
-        self.team = session.cluster
-        if not self.team and not problem.config.chooses_networks:
+        config, self.team = problem.config, session.cluster
+        with_xla = session.may_use_xla and not self.team
+        self.device = choose_device(config, work, expected_steps, with_xla)
+        # Several GPUs share a step without XLA, so for a small one a single GPU is faster.
+        is_left_to_us = self.device.is_gpu and config.device == "auto"
+        sharing_pays = not is_left_to_us or gpu_pays(work, expected_steps, with_xla=False)
+        if not self.team and not config.chooses_networks and sharing_pays:
             self.team = local_team(self.device)
         session.devices.add(self.device.name + (f" x {self.team.size}" if self.team else ""))
         is_exact = work < _FLOAT64_WORK and type(body) is DenseBody
@@ -104,12 +109,14 @@ class Descent:
         everything = list(ops.split(rows, ends, axis=-2)) if self.sees_all_rows else []
 
         def step(index: Any, slots: list[Any]) -> list[Any]:
-            batch = everything or list(
-                ops.split(ops.swapaxes(ops.take(rows, picks[index], 0), -1, -2), ends, axis=-2)
-            )
-            # Gathered, because XLA would compile again for each new start of a slice.
+            # Gathered, never indexed: TensorFlow makes the start of a slice a constant of the
+            # compiled program, and would compile again for each chunk.
+            batch = everything
+            if not self.sees_all_rows:
+                picked = ops.take(rows, ops.take(picks, index, 0), 0)
+                batch = list(ops.split(ops.swapaxes(picked, -1, -2), ends, axis=-2))
             masks = [
-                ops.take(bank, starts[index, layer] + np.arange(width, dtype=np.int32), 0)
+                ops.take(bank, ops.take(starts, index, 0)[layer] + np.arange(width, dtype="i"), 0)
                 for layer, width in enumerate(self.dropped_widths)
             ]
             gradient = data_gradient(slots[0], batch + masks) * gain
@@ -117,7 +124,7 @@ class Descent:
                 gradient += ops.sign(slots[0]) * (objective.l1 * penalised)
             if objective.l2:
                 gradient += slots[0] * (objective.l2 * penalised)
-            return self.rule.update(slots, gradient, rates[index], body)
+            return self.rule.update(slots, gradient, ops.take(rates, index, 0), body)
 
         def stride(number: Any, slots: list[Any]) -> list[Any]:
             for offset in range(self.stride):

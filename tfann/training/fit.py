@@ -16,3 +16,4 @@ class Fit:
     history: np.ndarray
     held_outputs: np.ndarray | None  # (N, O) from cross-validation
     facts: dict[str, Any] = field(default_factory=dict)  # for the outcome
+    linear_outputs: np.ndarray | None = None  # the baseline's on the same folds, if they are known

@@ -1,6 +1,7 @@
 """One training job, from a prepared problem to a fitted model."""
 
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -15,10 +16,11 @@ import tfann
 from tfann.cluster import find_cluster
 from tfann.errors import TfannError
 from tfann.fitted import Fitted
+from tfann.keras_io.process import gpu_pays, gpus_allowed, refuse_forked_tensorflow
 from tfann.schema.dataset import digest
 from tfann.training.appraise import appraise, held_out_columns
 from tfann.training.auto import fit_auto
-from tfann.training.named import fit_named
+from tfann.training.named import fit_named, step_work
 from tfann.training.problem import Problem
 from tfann.training.session import Journal, Session, Watcher
 
@@ -39,6 +41,13 @@ def _versions() -> dict[str, str]:
     return found
 
 
+def _may_use_gpus(problem: Problem) -> bool:
+    config = problem.config
+    if config.device == "auto" and find_cluster():  # which takes every GPU that it sees
+        return gpu_pays(step_work(problem), config.total_step or sys.maxsize, with_xla=False)
+    return config.device != "cpu"
+
+
 @contextmanager
 def session_for(problem: Problem, journal: Journal, watcher: Watcher | None) -> Iterator[Session]:
     """Imports come first, so that neither `time_limit` nor the reported time includes them."""
@@ -48,11 +57,13 @@ def session_for(problem: Problem, journal: Journal, watcher: Watcher | None) -> 
             "optimizer", f"is {config.solver}, but TF_CONFIG needs sgd or adam. Change either."
         )
     if config.solver != "lm":
-        from tfann.keras_io.devices import choose_device
-        from tfann.keras_io.team import join_cluster
+        refuse_forked_tensorflow()
+        with gpus_allowed(_may_use_gpus(problem)):
+            from tfann.keras_io.devices import choose_device
+            from tfann.keras_io.team import join_cluster
 
+        choose_device(config, 0, 0, True)  # a GPU that is asked for and absent is an error now
         team = join_cluster(config)
-        choose_device(config, 0, 0)  # a GPU that is asked for and absent is an error now
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
     is_threaded = config.chooses_networks or config.folds
     with (
@@ -90,6 +101,6 @@ def fit_model(
             "data_sha256": digest(problem.data.values, problem.data.truth),
             "versions": _versions(),
         }
-        fitted = appraise(fit, outcome)
+        fitted = appraise(fit, outcome, session)
     resume = journal.arrays() if config.solver == "sgd" else {}
     return replace(fitted, resume=resume), held_out_columns(fit)

@@ -1,5 +1,7 @@
 """The linear baseline: ridge regression, or multinomial logistic regression."""
 
+import time
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -7,6 +9,9 @@ from tfann.network import Layer, Member
 from tfann.training.problem import Problem
 
 _MOST_VALUES = 5_000_000
+# Under a time limit: cautious multiplications a second, and what is fitted however late it is.
+_WORK_PER_SECOND, _EXPONENTIAL_WORK = 4e9, 50
+_LEAST_ROWS, _LEAST_LOGISTIC_STEPS = 300, 10
 
 
 def _ridge(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -32,25 +37,49 @@ def _ridge(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.vstack([kernel, y_mean - x_mean @ kernel])
 
 
-def _logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _logistic(x: np.ndarray, y: np.ndarray, weights: np.ndarray, seconds: float) -> np.ndarray:
     x = np.column_stack([x, np.ones(len(x))])
     penalties = np.append(np.full(x.shape[1] - 1, 0.5), 0.01)[:, None]
+    rows, labels, deadline = np.arange(len(x)), y.argmax(axis=1), time.monotonic() + seconds
 
     def cost(flat: np.ndarray) -> tuple[float, np.ndarray]:
         kernel = flat.reshape(x.shape[1], -1)
         logits = x @ kernel
-        logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)
-        value = (penalties * kernel**2).sum() / 2 - weights @ (y * logits).sum(axis=1)
-        return value, (x.T @ ((np.exp(logits) - y) * weights[:, None]) + penalties * kernel).ravel()
+        logits -= logits.max(axis=1, keepdims=True)
+        odds = np.exp(logits)
+        totals = odds.sum(axis=1)
+        surprise = np.log(totals) - logits[rows, labels]
+        odds *= (weights / totals)[:, None]
+        odds[rows, labels] -= weights
+        value = (penalties * kernel**2).sum() / 2 + weights @ surprise
+        return value, (x.T @ odds + penalties * kernel).ravel()
+
+    def stop_if_late(_: np.ndarray) -> None:
+        if time.monotonic() >= deadline:
+            raise StopIteration
 
     start = np.zeros(x.shape[1] * y.shape[1])
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 100})
+    found = minimize(
+        cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}, callback=stop_if_late
+    )
     return found.x.reshape(x.shape[1], -1)
 
 
-def fit_linear(problem: Problem, fold: int) -> Member:
+def _affordable_rows(problem: Problem, seconds: float) -> int:
+    """A ridge fit cannot be stopped, and a logistic one only between steps, so time sizes them."""
+    features, outputs = problem.data.x.shape[1], problem.schema.output_count
+    row_work = features * min(features, len(problem.data))
+    if problem.schema.classes:
+        row_work = _LEAST_LOGISTIC_STEPS * outputs * (features + _EXPONENTIAL_WORK)
+    elif not problem.cell_weights.all():
+        row_work *= outputs
+    in_time = max(seconds * _WORK_PER_SECOND / row_work, _LEAST_ROWS)
+    return int(min(max(_MOST_VALUES // features, 1000), in_time))
+
+
+def fit_linear(problem: Problem, fold: int, seconds: float) -> Member:
     features = problem.data.x.shape[1]
-    rows = problem.at_most(problem.train_rows(fold), max(_MOST_VALUES // features, 1000), fold)
+    rows = problem.at_most(problem.train_rows(fold), _affordable_rows(problem, seconds), fold)
     x, y, weights = (
         problem.data.x[rows].astype(np.float64),
         problem.y[rows],
@@ -61,7 +90,7 @@ def fit_linear(problem: Problem, fold: int) -> Member:
         scale[feature] = x[:, feature].std() if np.ptp(x[:, feature]) else 1.0
     x = (x - center) / scale
     if problem.schema.classes:
-        solved = _logistic(x, y, weights[:, 0])
+        solved = _logistic(x, y, weights[:, 0], seconds)
     elif weights.all():
         solved = _ridge(x, y, weights[:, 0])
     else:
@@ -71,10 +100,10 @@ def fit_linear(problem: Problem, fold: int) -> Member:
     return Member((Layer(kernel, solved[-1] - center @ kernel, "linear"),))
 
 
-def cross_fit_linear(problem: Problem, folds: list[int]) -> np.ndarray:
+def cross_fit_linear(problem: Problem, folds: list[int], seconds: float) -> np.ndarray:
     """(N, O): each row's outputs from the fit that held it out."""
     outputs = np.full(problem.data.y.shape, np.nan)
     for fold in folds:
         held = problem.held_rows(fold)
-        outputs[held] = fit_linear(problem, fold)(problem.data.x[held])
+        outputs[held] = fit_linear(problem, fold, seconds / len(folds))(problem.data.x[held])
     return outputs

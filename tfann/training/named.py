@@ -8,7 +8,7 @@ import numpy as np
 from tfann import limits
 from tfann.config.checks import lm_obstacle
 from tfann.config.keys import Config
-from tfann.errors import note
+from tfann.errors import announce, note
 from tfann.network import Stack, single
 from tfann.schema.folds import make_folds
 from tfann.training.fit import Fit
@@ -16,7 +16,7 @@ from tfann.training.initial import named_stack, starting_weights
 from tfann.training.lm import Lm, LmNetwork
 from tfann.training.loop import Plan, Result, Solver, Stop, held_outputs, run
 from tfann.training.problem import ALL_ROWS, Problem
-from tfann.training.session import Session, announce
+from tfann.training.session import Session
 
 _MOST_SGD_STEPS, _MOST_LM_STEPS = 200_000, 1000
 _LM_WORK = 2e9  # rows x weights^2 up to which `auto` tries Levenberg-Marquardt
@@ -35,6 +35,13 @@ def adam_steps(rows: int, batch: int) -> int:
     """200 epochs of a small table, and ever fewer of a large one, down to 4."""
     seen = min(200 * rows, max(3e6 * (rows / 15_000) ** 0.4, 4 * rows))
     return max(2500, int(seen / batch))
+
+
+def step_work(problem: Problem) -> int:
+    """The multiplications in one step of the named network under sgd or adam."""
+    config, rows = problem.config, problem.row_count
+    batch = config.batch_size or (rows if config.solver == "sgd" else adam_batch(rows))
+    return min(batch, rows) * named_stack(problem.schema, config).size
 
 
 def _descent(

@@ -1,21 +1,20 @@
 """What all runs of one training job share: the clock, progress, checkpoints and threads."""
 
 import json
-import logging
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 
 from tfann.archive import DAMAGE, json_array, read_archive, read_arrays, write_arrays
 from tfann.config.keys import KEYS, Config, Paths
-from tfann.errors import TfannError, listed, logger, note
-from tfann.files import replacing
-from tfann.folder import CHECKPOINT, MODEL
+from tfann.errors import TfannError, listed, note
+from tfann.folder import CHECKPOINT, MODEL, replace_checkpoint
 from tfann.schema.dataset import digest
 
 if TYPE_CHECKING:
@@ -24,10 +23,7 @@ if TYPE_CHECKING:
 Arrays = dict[str, np.ndarray]
 Watcher = Callable[[str, int, int, float, float], None]  # run, step, steps, loss, accuracy
 _SECONDS_BETWEEN_SAVES = 2.0
-
-
-def announce(text: str) -> None:
-    logger.log(logging.INFO, "%s", text)
+_LINEAR_SHARE = 0.15
 
 
 class Journal:
@@ -43,7 +39,12 @@ class Journal:
         self.next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
     def arrays(self) -> Arrays:
-        flat = {f"{run}|{name}": a for run, own in self.runs.items() for name, a in own.items()}
+        # Quoted, because a run's name may hold a target's, and so any character.
+        flat = {
+            f"{quote(run, safe=' ')}|{name}": array
+            for run, own in self.runs.items()
+            for name, array in own.items()
+        }
         return flat | {"identity": json_array(self.identity)}
 
     def digest(self) -> str:
@@ -60,8 +61,7 @@ class Journal:
             return
         start = time.monotonic()
         try:
-            with replacing(self.folder / CHECKPOINT) as draft:
-                write_arrays(draft, self.arrays())
+            replace_checkpoint(self.folder, lambda draft: write_arrays(draft, self.arrays()))
         except TfannError as error:
             note(f"Training goes on without a checkpoint. {error}")
         cost = time.monotonic() - start
@@ -79,13 +79,18 @@ class Journal:
             earlier = json.loads(arrays.pop("identity").tobytes()) if arrays else None
         except DAMAGE as error:
             raise TfannError(f"Cannot resume from {folder} ({error}). Drop --resume.") from None
+        if earlier is None and (folder / MODEL).exists():
+            raise TfannError(
+                f"{folder} holds a finished model and no checkpoint, so there is nothing to "
+                "resume. To replace the model, drop --resume; to keep it, choose another --model."
+            )
         if earlier is None:
             note(f"{folder} holds no checkpoint, so training starts from the beginning.")
             return
         self._check_same_job(earlier, folder)
         for key, array in arrays.items():
             run, _, name = key.partition("|")
-            self.runs.setdefault(run, {})[name] = array
+            self.runs.setdefault(unquote(run), {})[name] = array
 
     def _check_same_job(self, earlier: dict[str, Any], folder: Path) -> None:
         now = self.identity
@@ -98,7 +103,7 @@ class Journal:
             raise TfannError(
                 f"Cannot resume the run in {folder}: "
                 f"{listed(settings) or 'the training data is not the same'}. "
-                "Put that back, or drop --resume to start afresh."
+                "Put that back, or drop --resume to start afresh and replace it."
             )
 
 
@@ -119,6 +124,11 @@ class Session:
     @property
     def is_late(self) -> bool:
         return self.time_limit is not None and self.seconds >= self.time_limit
+
+    @property
+    def linear_seconds(self) -> float:
+        """For one round of linear fits. They are needed even when time is up."""
+        return math.inf if self.time_limit is None else _LINEAR_SHARE * self.time_limit
 
     def deadline(self, share: float = 1.0) -> float:
         """When `share` of the remaining time will have passed, in seconds since the start."""

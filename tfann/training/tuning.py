@@ -3,6 +3,7 @@
 import gc
 import logging
 import math
+import os
 import time
 import warnings
 from dataclasses import replace
@@ -11,12 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from tfann import limits
 from tfann.config.checks import lm_obstacle
 from tfann.config.keys import Config
 from tfann.config.reading import read_config
 from tfann.config.writing import as_yaml, settings_in_effect
-from tfann.errors import TfannError, import_extra, logger, note
-from tfann.files import check_writable, refuse_overwrite, replacing, writing
+from tfann.errors import TfannError, announce, import_extra, logger, note
+from tfann.files import check_writable, write_failure, writing
+from tfann.guard import Guard, tables_of
+from tfann.network import Stack
 from tfann.schema.folds import DEFAULT_FOLDS
 from tfann.training.appraise import held_scores
 from tfann.training.initial import named_stack
@@ -24,12 +28,21 @@ from tfann.training.job import data_digest, session_for
 from tfann.training.named import fit_named
 from tfann.training.prepare import prepared
 from tfann.training.problem import Problem
-from tfann.training.session import Journal, announce
+from tfann.training.session import Journal
 
 optuna = import_extra("optuna", "tune")
 _HEADING = "# Written by tfann tune.\n"
 _LM_WORK = 5e8  # rows x weights^2 up to which Levenberg-Marquardt is among the choices
+_RECORD = b'{"op_code"'  # how each line of a trials file starts
 _STATES = optuna.trial.TrialState
+
+
+def _widest_for_lm(problem: Problem, depth: int) -> int:
+    features, outputs = len(problem.schema.features), problem.schema.output_count
+    for width in range(24, 1, -1):
+        if Stack((features, *[width] * depth, outputs), ()).size <= limits.LM_WEIGHTS:
+            return width
+    return 1
 
 
 def _suggest(trial: Any, config: Config, problem: Problem) -> dict[str, Any]:
@@ -44,9 +57,10 @@ def _suggest(trial: Any, config: Config, problem: Problem) -> dict[str, Any]:
     if config.every_hidden_floor_num is None and not config.initial_weights:
         depth = len(config.activation) if len(config.activation) > 1 else config.hidden_floors_num
         depth = trial.suggest_int("depth", 1, 3) if depth is None else depth
-        widest = 24 if solver == "lm" else 128
+        widest = _widest_for_lm(problem, depth) if solver == "lm" else 128
         widths = [
-            trial.suggest_int(f"{solver}_width_{n + 1}", 2, widest, log=True) for n in range(depth)
+            trial.suggest_int(f"{solver}_width_{n + 1}", min(2, widest), widest, log=True)
+            for n in range(depth)
         ]
         chosen |= {"hidden_floors_num": depth, "every_hidden_floor_num": widths}
     if "activation" not in given:
@@ -68,7 +82,8 @@ def _suggest(trial: Any, config: Config, problem: Problem) -> dict[str, Any]:
         chosen["learning_rate"] = scale * trial.suggest_float("rate", 1e-3, 5e-2, log=True)
     chosen = {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in chosen.items()}
     size = named_stack(problem.schema, read_config(config, **chosen)).size
-    if chosen.get("optimizer") == "lm" and problem.row_count * size**2 > _LM_WORK and size > 100:
+    is_slow = problem.row_count * size**2 > _LM_WORK and size > 100
+    if chosen.get("optimizer") == "lm" and (is_slow or size > limits.LM_WEIGHTS):
         raise optuna.TrialPruned
     return chosen
 
@@ -115,25 +130,38 @@ def _run_trial(trial: Any, config: Config, problem: Problem, seconds: float | No
     return error
 
 
-def _study(storage: str | None, output: Path, name: str) -> Any:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    backend: Any = storage
-    if not storage or "://" not in storage:
-        path = Path(storage or output.with_suffix(".trials"))
-        if (
-            path.is_file()
-            and path.stat().st_size
-            and not path.read_bytes().startswith(b'{"op_code"')
-        ):
+def _trials_file(path: Path, guard: Guard) -> Any:
+    guard.refuse_input(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    journal = optuna.storages.journal
+    lock = journal.JournalFileOpenLock(str(path))  # the default needs symbolic links
+    lock.acquire()
+    try:
+        content = path.read_bytes() if path.exists() else b""
+        lines = content.split(b"\n")  # the last is empty, or was torn by a kill or a full disk
+        if not _RECORD.startswith(lines[0][: len(_RECORD)]) or content.startswith(b"\n"):
             raise TfannError(f"{path} is not a record of trials. Choose another --storage.")
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            journal = optuna.storages.journal
-            backend = journal.JournalStorage(journal.JournalFileBackend(str(path)))
+        if lines[-1]:
+            os.truncate(path, len(content) - len(lines[-1]))
+    finally:
+        lock.release()
+    try:
+        return journal.JournalStorage(journal.JournalFileBackend(str(path), lock))
+    except (ValueError, LookupError, AssertionError) as error:
+        raise TfannError(
+            f"The record of trials {path} is damaged ({error}). Delete it to search afresh."
+        ) from None
+
+
+def _study(storage: Any, identity: str) -> Any:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    name = f"tfann-{identity[:16]}"
     for attempt in range(4):  # processes that start together race to make the database's tables
         try:
-            return optuna.create_study(storage=backend, study_name=name, load_if_exists=True)
+            return optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
         except Exception as error:
+            if write_failure(error):
+                raise
             reason = str(error).partition("\n")[0]
             time.sleep(0.3 * attempt)
     raise TfannError(f"Cannot open the storage ({reason}). Give a URL such as sqlite:///search.db.")
@@ -161,7 +189,8 @@ def _optimise(study: Any, config: Config, problem: Problem, trials: int) -> None
 def search(
     data: Any, config: Config, output: Path, trials: int, storage: str | None
 ) -> dict[str, Any]:
-    refuse_overwrite(output, config.path, config.train_data_path)
+    guard = Guard(reading=(*tables_of(config), *filter(None, [config.path])))
+    guard.check(output)
     if output.exists() and not (
         output.is_file() and output.read_bytes().startswith(_HEADING.encode())
     ):
@@ -173,10 +202,12 @@ def search(
     base = read_config(config, folds=config.folds or DEFAULT_FOLDS, **shape)
     with prepared(data, base) as (problem, _), warnings.catch_warnings(action="ignore"):
         identity = Journal(replace(config, time_limit=None), data_digest(problem), None).digest()
-        study = _study(storage, output, f"tfann-{identity[:16]}")
-        if done := len(study.get_trials(False, [_STATES.COMPLETE])):
-            note(f"The search goes on from {done} finished trials.")
-        _optimise(study, config, problem, trials)
+        place = storage or str(output.with_suffix(".trials"))
+        with writing("the storage" if "://" in place else place):  # a URL may hold a password
+            study = _study(place if "://" in place else _trials_file(Path(place), guard), identity)
+            if done := len(study.get_trials(False, [_STATES.COMPLETE])):
+                note(f"The search goes on from {done} finished trials.")
+            _optimise(study, config, problem, trials)
     finished = sorted(study.get_trials(False, [_STATES.COMPLETE]), key=lambda trial: trial.value)
     if not finished:
         raise config.error("time_limit", "ended the search before any trial finished. Raise it.")
@@ -186,7 +217,7 @@ def search(
     best = read_config(
         config, **ranked[0]["settings"], target=targets, time_limit=None, folds=base.folds
     )
-    with replacing(output) as draft:
+    with guard.replacing(output) as draft:
         draft.write_text(_HEADING + as_yaml(settings_in_effect(best, output.parent)), "utf-8")
     return {
         "measure": "log loss"
