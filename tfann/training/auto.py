@@ -98,6 +98,8 @@ def _quick_contest(problem: Problem, session: Session, label: str = "") -> Conte
     contest = Contest(problem, session, label)
     for family in quick_families(problem):
         contest.enter(family)
+        if session.is_late:
+            break
     return contest
 
 

@@ -6,11 +6,14 @@ from scipy.optimize import minimize
 from tfann.training.problem import Problem
 
 _LEAST_SHARE, _MOST_ROWS = 0.03, 50_000
+_MOST_CELLS = 300_000  # rows x classes: the search for a few shares scores them dozens of times
 
 
 def _simplex(problem: Problem, outputs: np.ndarray, rows: np.ndarray, own: list[int]) -> np.ndarray:
-    """For outputs (families, N, O), the shares with the least loss on the `own` outputs."""
-    found = outputs[:, rows][:, :, own]
+    """For outputs (families, rows, O), the shares with the least loss on the `own` outputs."""
+    if len(outputs) == 1:
+        return np.ones(1)
+    found = outputs[:, :, own]
     y, weights = problem.y[rows][:, own], problem.cell_weights[rows][:, own]
 
     def loss(shares: np.ndarray) -> float:
@@ -35,10 +38,11 @@ def _simplex(problem: Problem, outputs: np.ndarray, rows: np.ndarray, own: list[
 
 def blend_shares(problem: Problem, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(families, O). A family's outputs are NaN for a target that it does not fit."""
-    count, rows = outputs.shape[2], problem.at_most(rows, _MOST_ROWS, 0)
-    shares = np.zeros((len(outputs), count))
+    most = min(_MOST_ROWS, _MOST_CELLS // max(len(problem.schema.classes), 1))
+    count, rows = outputs.shape[2], problem.at_most(rows, most, 0)
+    outputs, shares = outputs[:, rows], np.zeros((len(outputs), count))
     for own in [list(range(count))] if problem.schema.classes else [[o] for o in range(count)]:
-        able = np.flatnonzero(np.isfinite(outputs[:, rows, own[0]]).all(axis=1))
+        able = np.flatnonzero(np.isfinite(outputs[:, :, own[0]]).all(axis=1))
         shares[np.ix_(able, np.array(own))] = _simplex(problem, outputs[able], rows, own)[:, None]
     return shares
 
