@@ -1,7 +1,9 @@
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
-from helpers import QUICK, ROOT, Ran, process, smooth
+from helpers import FULL_BATCH, QUICK, ROOT, Ran, process, smooth, weights_of
 
 import tfann
 from tfann.cli.main import run
@@ -40,3 +42,17 @@ def saved(tmp_path_factory):
     folder = tmp_path_factory.mktemp("saved") / "model"
     tfann.train(smooth(), **QUICK, folds=5, model_save_path=folder)
     return folder
+
+
+@pytest.fixture
+def earlier(saved):
+    """A copy of `saved` as the folder m, beside its table t.csv."""
+    smooth().to_csv("t.csv", index=False)
+    return Path(shutil.copytree(saved, "m"))
+
+
+@pytest.fixture
+def alone():
+    """The weights of FULL_BATCH on t.csv, from one plain process."""
+    smooth(241).to_csv("t.csv", index=False)  # an odd count, so that the shares differ
+    return weights_of(tfann.train("t.csv", **FULL_BATCH))

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import shutil
@@ -17,6 +18,13 @@ TFANN = [sys.executable, "-m", "tfann"]
 
 # A fit that takes a fraction of a second, for tests that are about something else.
 QUICK = {"every_hidden_floor_num": [6], "regularization": "bayesian", "total_step": 40}
+FULL_BATCH = {
+    "every_hidden_floor_num": 40,
+    "learning_rate": 1e-4,
+    "total_step": 300,
+    "regularization": "L2",
+    "regularization_rate": 0.5,
+}
 
 
 def options(**settings):
@@ -77,3 +85,23 @@ def public_split(name):
 
 def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def table(out):
+    return pd.read_csv(io.StringIO(out), dtype=str, keep_default_na=False)
+
+
+def with_alloy(frame, levels):
+    codes = np.arange(len(frame)) % len(levels)
+    return frame.assign(alloy=np.array(levels)[codes], y=frame.y + codes)[
+        ["a", "b", "c", "alloy", "y"]
+    ]
+
+
+def problem_of(frame, **settings):
+    """The table as solvers see it."""
+    from tfann.config.reading import read_config
+    from tfann.training.preparation import prepared
+
+    with prepared(frame, read_config(**settings)) as job:
+        return job.problem

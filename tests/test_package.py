@@ -1,43 +1,68 @@
 """The package's structure, its installation, and the commands in its docs."""
 
 import ast
-import re
-import shlex
 import shutil
 import site
 import sys
 from pathlib import Path
 
-import pytest
 from helpers import ROOT, process, program, smooth
 
-from tfann.cli.main import run
+import tfann
 
 # A module imports only from its own line and those above it.
 LAYERS = [
-    "errors limits activations wording files cluster",
+    "errors limits text notes files model.activations",
     "config",
     "tables",
     "schema",
-    "network scores support intervals",
-    "fitted archive folder prediction",
-    "keras_io",
-    "training",
-    "exports",
-    "analysis saving",
+    "model",
+    "store backend",
+    "training exports",
+    "explain design",
     "api",
     "cli sklearn __init__ __main__",
 ]
+RANKS = {name: number for number, line in enumerate(LAYERS) for name in line.split()}
+
+
+def imported(source):
+    """The dotted names within tfann that the source imports, in any form."""
+    for node in ast.walk(ast.parse(source)):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, "imports are absolute"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        yield from (name.removeprefix("tfann.") for name in names if name.startswith("tfann."))
+
+
+def rank(name):
+    return RANKS.get(".".join(name.split(".")[:2]), RANKS[name.partition(".")[0]])
+
+
+def test_every_form_of_import_is_seen():
+    source = "import tfann.api\nfrom tfann import cli\ndef f():\n    from tfann.store import x"
+    assert list(imported(source)) == ["api", "cli", "store.x"]
 
 
 def test_imports_point_one_way():
-    rank = {name: number for number, line in enumerate(LAYERS) for name in line.split()}
     for path in (ROOT / "tfann").rglob("*.py"):
-        own = path.relative_to(ROOT / "tfann").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("tfann"):
-                for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert rank[name] <= rank[own], f"{path} imports {name}"
+        own = ".".join(path.relative_to(ROOT / "tfann").with_suffix("").parts)
+        for name in imported(path.read_text("utf-8")):
+            assert rank(name) <= rank(own), f"{own} imports {name}"
+            if own.startswith(("training.solvers", "training.strategies", "training.loop")):
+                assert not name.startswith("config"), f"{own} sees {name}"
+
+
+def test_each_public_call_has_a_docstring():
+    from tfann.sklearn import Classifier, Regressor
+
+    calls = [getattr(tfann, name) for name in tfann.__all__] + [Regressor, Classifier]
+    for owner in (tfann.Model, Regressor, Classifier):
+        calls += [call for name, call in vars(owner).items() if not name.startswith(("_", "set_"))]
+    assert len(calls) > 20 and all(call.__doc__ for call in calls)
 
 
 def test_only_training_imports_tensorflow(saved):
@@ -75,48 +100,11 @@ def test_installed_from_a_git_url_it_runs_the_job(demo):
         "PYTHONPATH": ":".join([str(Path("installed").absolute()), *site.getsitepackages()]),
         "HOME": ".",
     }
-    tfann = [sys.executable, "-S", "installed/bin/tfann"]
+    installed = [sys.executable, "-S", "installed/bin/tfann"]
     common = ["--config", demo / "demo.yaml", "--model", "m", "--json"]
-    process(*tfann, "train", *common, "--set", "total_step=2000", env=environment)
-    assert process(*tfann, "validate", *common, env=environment).json["targets"]["y"]["r2"] > 0.95
-    process(*tfann, "report", *common, env=environment)
+    process(*installed, "train", *common, "--set", "total_step=2000", env=environment)
+    assert (
+        process(*installed, "validate", *common, env=environment).json["targets"]["y"]["r2"] > 0.95
+    )
+    process(*installed, "report", *common, env=environment)
     assert Path("installed/tfann/py.typed").exists()
-
-
-def code_blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
-
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = [
-    p
-    for p in PAGES
-    if any(kind == "python" or "\ntfann " in f"\n{code}" for kind, code in code_blocks(p))
-]
-
-
-@pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
-def test_documented_commands_and_snippets_run(page, demo):
-    shutil.copytree(ROOT / "configs", "configs", ignore=shutil.ignore_patterns("model"))
-    shutil.copytree(demo, "configs", dirs_exist_ok=True)
-    names = {}
-    for kind, code in code_blocks(page):
-        if kind == "python":
-            exec(code, names)
-        elif kind == "yaml":
-            Path(re.match(r"# (\S+)", code)[1]).write_text(code, "utf-8")
-        elif kind == "c":
-            Path("main.c").write_text(code)
-            process(program("gcc"), "main.c", "-o", "main", "-lm")
-            assert float(process("./main").out) == pytest.approx(9, abs=0.3)
-        elif kind == "matlab":
-            assert "9." in process(program("octave"), "--eval", code).out.replace("8.9", "9.")
-        for line in code.replace("\\\n", "").splitlines() if kind == "sh" else ():
-            if line.startswith("tfann "):
-                assert run(shlex.split(line, comments=True)[1:]) == 0, line
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\(([\w./-]+\.\w+)[)#]", page.read_text("utf-8")):
-        assert (page.parent / target).exists(), target

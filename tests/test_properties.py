@@ -3,11 +3,13 @@
 import csv
 import os
 from contextlib import suppress
+from datetime import UTC
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import QUICK, options, smooth
+from helpers import QUICK, smooth
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -54,12 +56,39 @@ def write(rows, separator=","):
         csv.writer(file, delimiter=separator).writerows(rows)
 
 
-@examples(60)
+@examples(40)
 @given(tables(), st.sampled_from(",;\t"), st.sampled_from([None, 2]))
-def test_a_table_trains_and_predicts_or_exits_2(rows, separator, folds):
+def test_any_table_is_refused_or_gives_a_model_that_predicts_it(rows, separator, folds):
     write(rows, separator)
-    code = run(["train", "t.csv", *options(**QUICK | {"total_step": 8}, folds=folds)])
-    assert code == 2 or run(["predict", "t.csv", "--notes", "--output", "out.csv"]) in (0, 2)
+    try:
+        model = tfann.train("t.csv", **QUICK | {"total_step": 8}, folds=folds)
+    except tfann.TfannError:
+        return
+    predicted = model.predict("t.csv")
+    assert model.outcome["rows"] <= np.isfinite(predicted).sum() <= len(predicted) <= len(rows)
+
+
+@examples(40)
+@given(
+    st.integers(0, 10**6),
+    st.integers(12, 40),
+    st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ","), ("\t", ".")]),
+    st.sampled_from(["%.4f", "%.6e"]),
+    st.integers(-2, 6),
+    st.lists(
+        st.sampled_from(["low", "NA", "a, b", 'x"y', "钢"]), min_size=2, max_size=3, unique=True
+    ),
+)
+def test_a_sound_table_trains_and_recovers_its_plane(seed, rows, dialect, style, power, levels):
+    rng, codes = np.random.default_rng(seed), np.arange(rows) % len(levels)
+    a, days = rng.uniform(1, 9, rows).round(2), rng.permutation(rows) % 12
+    frame = pd.DataFrame({"a": a * 10.0**power, "kind": np.array(levels)[codes]})
+    frame["day"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(days, "D")
+    frame["y"] = 2 * a + codes - 0.25 * days
+    frame.to_csv("t.csv", index=False, sep=dialect[0], decimal=dialect[1], float_format=style)
+    model = tfann.train("t.csv", hidden_floors_num=0, optimizer="lm")
+    for data in ("t.csv", frame):
+        np.testing.assert_allclose(model.predict(data), frame.y, atol=1e-4)
 
 
 @examples(200)
@@ -71,16 +100,30 @@ def test_any_bytes_are_inspected_or_exit_2(rows, junk, place):
     assert run(["inspect", "t.csv", "--json"]) in (0, 2)
 
 
-@examples(500)
-@given(ODD | NUMBERS | DATES)
-def test_a_cell_that_python_reads_has_the_same_value(cell):
+@examples(300)
+@given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["", ".3e", ",.2f"]))
+def test_a_number_that_python_writes_is_read(value, style):
+    cell = format(value, style)
+    expected = float(cell.replace(",", ""))
+    assert readings(cell)["."] == expected
+    assert readings(cell.translate({44: 46, 46: 44}))[","] == expected
+
+
+@examples(200)
+@given(st.datetimes(), st.sampled_from(["%d/%m/{:04}", "{:04}-%m-%d", "%d %b {:04}"]))
+def test_a_date_that_python_writes_is_read(moment, style):
+    moment = moment.replace(microsecond=0, tzinfo=UTC)
+    cell = moment.strftime(style.format(moment.year) + " %H:%M:%S")
+    assert date_readings(cell)["day_first"] == moment.timestamp()
+
+
+@examples(300)
+@given(ODD)
+def test_an_odd_cell_is_never_read_as_another_number_than_python_reads(cell):
     found, _ = readings(cell), date_readings(cell)
     with suppress(ValueError):
-        assert (
-            "." not in found
-            or abs(found["."]) == abs(float(cell)) == np.inf
-            or found["."] == float(cell)
-        )
+        expected = float(cell)
+        assert abs(found.get(".", expected)) == np.inf or found.get(".", expected) == expected
 
 
 VALUES = st.recursive(

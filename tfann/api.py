@@ -1,7 +1,7 @@
 """The Python API. The command line is a thin layer on it."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
@@ -10,44 +10,58 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfann.cluster import find_cluster
+from tfann.backend.cluster import find_cluster
+from tfann.backend.process import gpus_allowed
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, read_config
-from tfann.errors import TfannError, collected_notes
+from tfann.errors import TfannError
+from tfann.exports.companions import HeldOut, companions
 from tfann.files import writing
-from tfann.fitted import Fitted
-from tfann.folder import CHECKPOINT, claimed, model_files
-from tfann.guard import Guard, tables_of
-from tfann.keras_io.process import gpus_allowed
-from tfann.prediction import (
+from tfann.model.fitted import Fitted
+from tfann.model.prediction import (
     input_blocks,
-    labelled_blocks,
     labels,
     output_blocks,
     prediction_columns,
     validation,
 )
-from tfann.saving import read_held_out, read_model, write_model
+from tfann.notes import Note, collected_notes
+from tfann.schema.encoding import LabelType
 from tfann.schema.matching import Findings
+from tfann.store.folder import (
+    CHECKPOINT,
+    claimed,
+    model_files,
+    read_held_out,
+    read_model,
+    save_model,
+)
+from tfann.store.guard import Guard, tables_of
+from tfann.store.header import outcome_json, scores_json
 from tfann.tables.read import is_path
-from tfann.tables.write import check_table_name, print_table, write_file
+from tfann.tables.write import Block, check_table_name, print_table, write_file
 
 if TYPE_CHECKING:
     from tfann.training.session import Watcher
 
 StrPath = str | PathLike[str]
 _DEFAULTS = Config()
+_USUAL_TRIALS = 30
+
+
+def _texts(notes: list[Note]) -> list[str]:
+    return list(map(str, notes))
 
 
 class Model:
-    """A fitted model. `data` is a path, a DataFrame, a dict of columns or values, or an array.
+    """A fitted model, from `train` or `load`.
 
-    Methods that read a file take a `config`, or keys such as `sheet="run 2"`, on how to read it.
+    `data` is a path, a DataFrame, a dict of columns or of one row's values, a list of dicts, or a
+    2-D array in training order. Methods that read a file take a `config` (a YAML file or a dict),
+    or keys such as `sheet="run 2"`, on how to read it. A mistake raises `TfannError`.
     """
 
-    def __init__(
-        self, fitted: Fitted, config: Config, held_out: dict[str, Any] | bytes | None = None
-    ) -> None:
+    def __init__(self, fitted: Fitted, config: Config, held_out: HeldOut = None) -> None:
         self.fitted, self.config, self.held_out = fitted, config, held_out
 
     def __repr__(self) -> str:
@@ -55,24 +69,28 @@ class Model:
 
     @property
     def inputs(self) -> list[str]:
+        """The columns that `predict` needs, in training order."""
         return [column.name for column in self.fitted.schema.inputs]
 
     @property
     def targets(self) -> list[str]:
+        """The columns that it predicts."""
         return [column.name for column in self.fitted.schema.targets]
 
     @property
     def classes(self) -> list[str]:
+        """A classifier's labels; none for a regression."""
         return list(self.fitted.schema.classes)
 
     @property
     def structure(self) -> str:
+        """The layers in a few words, such as "3-50-1 tanh"."""
         return self.fitted.network.structure(len(self.fitted.schema.features))
 
     @property
     def outcome(self) -> dict[str, Any]:
         """Scores, the reason for stopping, notes and more, as `train --json` prints them."""
-        return self.fitted.outcome
+        return outcome_json(self.fitted.outcome)
 
     def _outputs(self, data: Any, level: float | None, options: Config) -> np.ndarray:
         with collected_notes():
@@ -82,9 +100,10 @@ class Model:
     def predict(
         self, data: Any, interval: float | None = None, config: ConfigSource = None, **keys: Any
     ) -> Any:
-        """An array: (rows,) for one target or for labels, (rows, targets) for several.
+        """Predict each row of `data`, in the targets' units.
 
-        With `interval`, a DataFrame with each prediction and its low and high ends.
+        Gives an array: (rows,) for one target or for labels, and (rows, targets) for several. With
+        an `interval` such as 0.9, gives a DataFrame with each prediction and its low and high ends.
         """
         schema = self.fitted.schema
         predicted = self._outputs(data, interval, read_config(config or _DEFAULTS, **keys))
@@ -96,12 +115,12 @@ class Model:
         if not schema.classes:
             return predicted[:, 0] if len(schema.targets) == 1 else predicted
         found = labels(schema, predicted)
-        if schema.label_type == "text" or np.isnan(predicted).any():
+        if schema.label_type is LabelType.TEXT or np.isnan(predicted).any():
             return found
-        return found == "True" if schema.label_type == "truth" else found.astype(int)
+        return found == "True" if schema.label_type is LabelType.TRUTH else found.astype(int)
 
     def predict_proba(self, data: Any, config: ConfigSource = None, **keys: Any) -> np.ndarray:
-        """(rows, classes), in the order of `classes`."""
+        """A classifier's probabilities for `data`: (rows, classes), in the order of `classes`."""
         if not self.classes:
             raise TfannError("Probabilities need a model trained with `task: classification`.")
         return self._outputs(data, None, read_config(config, **keys))
@@ -115,10 +134,14 @@ class Model:
         config: ConfigSource = None,
         **keys: Any,
     ) -> int:
-        """Write the input's columns and the predictions (None: to standard output); count rows."""
+        """Write the columns of `data` and the predictions, a block at a time. Gives the rows.
+
+        `output` is a .csv, .xlsx or .parquet file, or None for standard output. `interval` adds
+        the low and high ends, and `notes` a column that says what is irregular in each row.
+        """
         options, rows = read_config(config, **keys), 0
 
-        def blocks() -> Any:
+        def blocks() -> Iterator[Block]:
             nonlocal rows
             for block in output_blocks(self.fitted, data, options, interval, notes):
                 rows += len(block.table)
@@ -147,31 +170,59 @@ class Model:
         )
 
     def validate(self, data: Any, config: ConfigSource = None, **keys: Any) -> dict[str, Any]:
-        """{"rows": n, "targets": {name: scores}, "notes": [...]}"""
+        """Score the model on `data`, which has the targets too.
+
+        Gives {"rows": n, "targets": {name: scores}, "precision": p, "notes": [...]}.
+        """
         options = read_config(config, **keys)
         precision = (options if "precision" in options.places else self.config).precision
         with collected_notes() as notes:
-            scores = validation(self.fitted, data, options, precision)
-        return scores | {"precision": precision, "notes": notes}
+            tally = validation(self.fitted, data, options, precision)
+        scores = scores_json(tally.scores())
+        return {
+            "rows": tally.rows,
+            "targets": scores,
+            "precision": precision,
+            "notes": _texts(notes),
+        }
+
+    def _save(self, folder: Path) -> None:
+        beside = companions(folder, self.fitted, self.config, self.held_out)
+        save_model(folder, self.fitted, self.config, beside)
 
     def save(self, folder: StrPath) -> None:
+        """Write the model into `folder`, in place of any that is there."""
         with collected_notes(), claimed(Path(folder)):
-            write_model(Path(folder), self.fitted, self.config, self.held_out)
+            self._save(Path(folder))
 
     def to_keras(self) -> Any:
-        """A keras.Model in the user's units, as the `keras` export has it."""
+        """A keras.Model from one matrix of inputs to the targets, as the `keras` export has it."""
         from tfann.exports.interface import Interface
         from tfann.exports.keras_file import build
 
         return build(Interface(self.fitted, is_float32=True))
 
     def export(self, format: str, output: StrPath, config: ConfigSource = None) -> dict[str, Any]:
-        """Write the model in another format, and say how its self-check went."""
-        from tfann.exports.checked import export
+        """Write the model to `output` in a `format` such as "c", "onnx" or "excel", and check it.
 
-        guard = self._guard(Path(output), read_config(config))
+        Gives what the export takes and gives, and its "largest_difference" from `predict`, which
+        is None if the program that would run it is absent.
+        """
+        from tfann.exports.export import export
+
+        path, schema = Path(output), self.fitted.schema
+        guard = self._guard(path, read_config(config))
         with gpus_allowed(self.config.device != "cpu"):
-            return export(self.fitted, self.config, format, Path(output), guard)
+            done = export(self.fitted, self.config, format, path, guard)
+        return {
+            "format": format,
+            "output": str(path),
+            "largest_difference": done.check.largest_difference if done.check else None,
+            "check_rows": done.check.rows if done.check else 0,
+            "inputs": dict(zip(self.inputs, done.interface.input_names, strict=True)),
+            "outputs": dict(zip(schema.output_names(), done.interface.output_names, strict=True)),
+            "description": done.description,
+        }
 
     def report(
         self,
@@ -181,9 +232,12 @@ class Model:
         config: ConfigSource = None,
         **keys: Any,
     ) -> None:
-        """Write one HTML page. Without `data`, it plots the validation or training file."""
-        from tfann.analysis.evidence import default_table
-        from tfann.analysis.report import write_report
+        """Write one HTML page to `output`, and its figures as SVG and CSV to the folder `figures`.
+
+        It plots the labelled rows `data` or, without them, the validation or training file.
+        """
+        from tfann.explain.evidence import default_table
+        from tfann.explain.report import write_report
 
         options = read_config(config, **keys)
         if data is None:
@@ -201,15 +255,32 @@ class Model:
         answers: int = 3,
         interval: float = 0.9,
     ) -> dict[str, Any]:
-        """{"reachable": bool, "answers": [{"inputs": ..., "outputs": ..., "intervals": ...}]}"""
-        from tfann.analysis.solve import solve
-        from tfann.analysis.wish import read_wish
+        """Find inputs that give the values in `want`, and `maximize` or `minimize` other targets.
 
-        wish = read_wish(
+        `fix` holds inputs at a value, and `bounds` within (low, high) or a list of levels. Gives
+        {"reachable": bool, "interval": level, "answers": [...], "notes": [...]}, where each of at
+        most `answers` has "inputs", "outputs" and, if the model has them, "intervals".
+        """
+        from tfann.design.goal import read_goal
+        from tfann.design.solve import solve
+
+        goal = read_goal(
             self.fitted.schema, want or {}, maximize, minimize, fix or {}, bounds or {}
         )
         with collected_notes() as notes:
-            return solve(self.fitted, wish, answers, interval) | {"notes": notes}
+            solution = solve(self.fitted, goal, answers, interval)
+        entries = []
+        for answer in solution.answers:
+            entry: dict[str, Any] = {"inputs": answer.inputs, "outputs": answer.outputs}
+            if answer.intervals:
+                entry["intervals"] = answer.intervals
+            entries.append(entry)
+        return {
+            "reachable": solution.is_reachable,
+            "interval": solution.level,
+            "answers": entries,
+            "notes": _texts(notes),
+        }
 
 
 def _training_data(data: Any, config: Config) -> tuple[Any, Config]:
@@ -231,34 +302,38 @@ def train(
     watcher: "Watcher | None" = None,
     **settings: Any,
 ) -> Model:
-    """Fit a model. `settings` are config keys, and override `config` (a YAML file or a dict).
+    """Fit a model to `data`, or to the config's `train_data_path`, and give it.
 
-    It is saved, and checkpointed on the way, if `model_save_path` is given.
+    `settings` are config keys, and override `config` (a YAML file or a dict). The model is saved,
+    and checkpointed on the way, if `model_save_path` is given; `resume` goes on from there.
+    `watcher(run, step, steps, loss, accuracy)` is called at each check.
     """
     data, config = _training_data(data, read_config(config, **settings))
     from tfann.training.job import fit_model
-    from tfann.training.prepare import prepared
+    from tfann.training.preparation import prepared
 
     folder, cluster = config.model_save_path, find_cluster()
     saves = "model_save_path" in config.places and (cluster is None or cluster.is_chief)
     with collected_notes() as notes, ExitStack() as stack:
         if saves:
             stack.enter_context(claimed(folder))
-        problem, columns = stack.enter_context(prepared(data, config))
-        if config.validate_data_path:  # a fault in it must show before training, not after
-            for _ in labelled_blocks(config.validate_data_path, problem.schema, config):
-                pass
-        checkpoints = folder if saves else None
-        fitted, held_out = fit_model(problem, checkpoints, folder if resume else None, watcher)
-        fitted = replace(fitted, outcome=fitted.outcome | {"columns": columns, "notes": notes})
+        job = stack.enter_context(prepared(data, config))
+        checkpoints, resume_from = folder if saves else None, folder if resume else None
+        fitted, held_out = fit_model(job, config, checkpoints, resume_from, watcher)
         config = read_config(config, target=[target.name for target in fitted.schema.targets])
+
+        def with_notes_so_far() -> Model:
+            outcome = replace(fitted.outcome, notes=tuple(notes))
+            return Model(replace(fitted, outcome=outcome), config, held_out)
+
         if saves:
-            write_model(folder, fitted, config, held_out)
+            with_notes_so_far()._save(folder)
             (folder / CHECKPOINT).unlink(missing_ok=True)
-    return Model(fitted, config, held_out)
+    return with_notes_so_far()
 
 
 def load(folder: StrPath) -> Model:
+    """The model that was saved in `folder`. It does not import TensorFlow."""
     fitted, config = read_model(Path(folder))
     return Model(fitted, config, read_held_out(config.model_save_path))
 
@@ -272,11 +347,33 @@ def tune(
     storage: str | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Search the keys that are not set, write the best as a config, and rank the trials."""
+    """Search the keys of a named network that are not set, and write the best to `output`.
+
+    It stops at `trials` in all, or at `time_limit`. `storage` is a file or a database's URL, which
+    several processes may share. Gives the "trials", best first, and the number of the one that is
+    "smallest_near_best".
+    """
     from tfann.training.tuning import search
 
     data, config = _training_data(data, read_config(config, **settings))
     if trials is None:
-        trials = sys.maxsize if config.time_limit else 30
+        trials = sys.maxsize if config.time_limit else _USUAL_TRIALS
     with collected_notes() as notes:
-        return search(data, config, Path(output), trials, storage) | {"notes": notes}
+        ranking = search(data, config, Path(output), trials, storage)
+    entries = [
+        {
+            "trial": trial.number,
+            "error": trial.error,
+            "settings": trial.settings,
+            "weights": trial.weights,
+            "standard_error": trial.standard_error,
+        }
+        for trial in ranking.trials
+    ]
+    return {
+        "measure": ranking.measure,
+        "trials": entries,
+        "smallest_near_best": ranking.smallest_near_best.number,
+        "output": str(Path(output)),
+        "notes": _texts(notes),
+    }

@@ -91,24 +91,31 @@ class _Estimator(BaseEstimator):
 
 
 class Regressor(RegressorMixin, _Estimator):
+    """Parameters are config keys; with none it is `auto`. The fitted `tfann.Model` is `model_`."""
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit to an array or DataFrame X and y (rows,) or (rows, targets). Gives the estimator."""
         self._require(y)
         y = validation.check_array(y, ensure_2d=False, dtype=float, input_name="y")
         self.target_shape_ = y.shape[1:]
         return self._fit(X, y.reshape(len(y), -1), "regression")
 
     def predict(self, X: Any) -> np.ndarray:
+        """Predictions for the rows of X, shaped as y was."""
         columns = self._checked(X)
         return self.model_.predict(columns).reshape(-1, *self.target_shape_)
 
 
 class Classifier(ClassifierMixin, _Estimator):
+    """As `Regressor`, for labels."""
+
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit to an array or DataFrame X and its labels y (rows,). Gives the estimator."""
         self._require(y)
         y = validation.column_or_1d(y, warn=True)
         validation.assert_all_finite(y, input_name="y")
@@ -119,10 +126,12 @@ class Classifier(ClassifierMixin, _Estimator):
         return self._fit(X, codes[:, None], "classification")
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """For the rows of X, (rows, classes) in the order of `classes_`."""
         columns = self._checked(X)
         return self.model_.predict_proba(columns)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest label of each row of X."""
         probabilities = self.predict_proba(X)
         if np.isnan(probabilities).any():
             raise ValueError("A row has no prediction: an input taken in logarithm is not above 0.")

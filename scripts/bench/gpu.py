@@ -9,8 +9,8 @@ import numpy as np
 from common import DEMO, keras_network, keras_rate, seconds, standardised, table, tfann_rate
 
 import tfann
-from tfann.keras_io.devices import Device
-from tfann.keras_io.startup import ON_JAX
+from tfann.backend.devices import Device
+from tfann.backend.startup import ON_JAX
 
 
 def agreement() -> None:

@@ -43,7 +43,7 @@ def held_error(model) -> float:
 
 def holds(name: str, data, settings: dict) -> bool:
     """Whether both plans agree, and the GPU's compiles at most once for each run."""
-    from tfann.keras_io.devices import gpu_plan_on_cpu
+    from tfann.backend.devices import gpu_plan_on_cpu
 
     runs, before = set(), compilations()
     with gpu_plan_on_cpu():

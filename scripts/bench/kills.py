@@ -16,7 +16,7 @@ from common import table
 
 import tfann
 import tfann.exports.keras_file
-import tfann.folder
+import tfann.store.folder
 import tfann.training.job
 
 FRAME = table(200)
@@ -24,14 +24,14 @@ SETTINGS = {"optimizer": "lm", "every_hidden_floor_num": 4, "total_step": 5, "fo
 
 
 def victim(folder: Path, seed: int, saving, renaming) -> None:
-    rename = tfann.folder.put_in_place
+    rename = tfann.store.folder.put_in_place
 
     def slow_rename(draft: Path, path: Path) -> None:  # widens the moments that matter most
         renaming.set()
         rename(draft, path)
         time.sleep(0.01)
 
-    tfann.folder.put_in_place = slow_rename
+    tfann.store.folder.put_in_place = slow_rename
     tfann.train(
         FRAME, **SETTINGS, seed=seed, model_save_path=folder, watcher=lambda *_: saving.set()
     )

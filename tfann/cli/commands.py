@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from tfann import api
+from tfann.backend.cluster import find_cluster
 from tfann.cli import views
 from tfann.cli.terminal import Console
-from tfann.cluster import find_cluster
 from tfann.config.keys import Config
 from tfann.config.writing import as_yaml, settings_in_effect
-from tfann.errors import TfannError, counted, shown
-from tfann.folder import CHECKPOINT, MODEL
-from tfann.prediction import output_blocks
+from tfann.errors import TfannError
+from tfann.model.network import Member
+from tfann.model.prediction import output_blocks
+from tfann.store.folder import CHECKPOINT, MODEL
+from tfann.store.header import summaries_json
 from tfann.tables.read import read_sample
+from tfann.text import counted, shown
 
 Answer = tuple[dict[str, Any], list[str]]
 
@@ -25,6 +28,16 @@ def _data(args: Namespace, config: Config, key: str) -> Any:
     return data
 
 
+def _next_command(args: Namespace, config: Config) -> str:
+    words = ["NEW_ROWS.csv", "--output", "predictions.csv"]
+    needs_folder = config.model_save_path != Config.model_save_path
+    if config.path and config.predict_data_path:
+        words, needs_folder = ["--config", str(config.path)], bool(args.model)
+    if needs_folder:
+        words += ["--model", str(config.model_save_path)]
+    return shlex.join(["tfann", "predict", *words])
+
+
 def train(args: Namespace, config: Config, console: Console) -> Answer:
     folder = config.model_save_path
     model = api.train(
@@ -33,20 +46,10 @@ def train(args: Namespace, config: Config, console: Console) -> Answer:
     result = model.outcome | {"structure": model.structure, "model": str(folder)}
     if (cluster := find_cluster()) and not cluster.is_chief:
         return result, [*views.model_lines(model), "The chief saves the model."]
-    following = ["tfann", "predict", "NEW_ROWS.csv", "--output", "predictions.csv"]
-    following += ["--model", str(folder)] * (folder != Config.model_save_path)
-    if config.path and config.predict_data_path:
-        following = [
-            "tfann",
-            "predict",
-            "--config",
-            str(config.path),
-            *["--model", str(folder)] * bool(args.model),
-        ]
     return result, [
         *views.model_lines(model),
         f"Saved to {folder}",
-        f"Next: {shlex.join(following)}",
+        f"Next: {_next_command(args, config)}",
     ]
 
 
@@ -70,6 +73,20 @@ def predict(args: Namespace, config: Config, console: Console) -> Answer:
     return {"rows": rows, "output": str(output)}, lines
 
 
+def _member_json(member: Member, shares: Any) -> dict[str, Any]:
+    layers = [
+        {"kernel": a.kernel, "bias": a.bias, "activation": a.activation} for a in member.layers
+    ]
+    entry = {"shares": shares, "layers": layers, "curves": None}
+    if curves := member.curves:
+        entry["curves"] = {
+            "features": curves.features,
+            "knots": curves.knots,
+            "values": curves.values,
+        }
+    return entry
+
+
 def _inspect_model(folder: Path, with_weights: bool) -> Answer:
     model = api.load(folder)
     settings, network = settings_in_effect(model.config, Path()), model.fitted.network
@@ -85,19 +102,11 @@ def _inspect_model(folder: Path, with_weights: bool) -> Answer:
         "Settings:",
         *(f"  {line}" for line in as_yaml(settings).splitlines()),
     ]
-    lines += ["", "Notes from training:"] * bool(model.outcome["notes"]) + [
-        f"  {text}" for text in model.outcome["notes"]
-    ]
+    if notes := model.fitted.outcome.notes:
+        lines += ["", "Notes from training:", *(f"  {note}" for note in notes)]
     if with_weights:
-        result["weights"] = [
-            {
-                "shares": shares,
-                "layers": list(map(vars, member.layers)),
-                "curves": member.curves and vars(member.curves),
-            }
-            for member, shares in zip(network.members, network.shares, strict=True)
-        ]
-        lines += views.weight_lines(result["weights"])
+        result["weights"] = list(map(_member_json, network.members, network.shares))
+        lines += views.weight_lines(network)
     return result, lines
 
 
@@ -109,9 +118,11 @@ def inspect(args: Namespace, config: Config, console: Console) -> Answer:
     if holds_model or args.weights or not args.data:
         return _inspect_model(path, args.weights)
     table, rows = read_sample(path, config)
-    result = {"rows": rows, "columns": describe(survey(table, config), config)}
-    sampled = [f"Judged on an even sample of {len(table):,} rows."] * (rows > len(table))
-    return result | {"sampled_rows": len(table)}, views.table_lines(result) + sampled
+    columns = describe(survey(table, config), config)
+    lines = views.table_lines(rows, columns)
+    if rows > len(table):
+        lines.append(f"Judged on an even sample of {len(table):,} rows.")
+    return {"rows": rows, "columns": summaries_json(columns), "sampled_rows": len(table)}, lines
 
 
 def export(args: Namespace, config: Config, console: Console) -> Answer:

@@ -12,11 +12,12 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any, NoReturn
 
+from tfann.backend.process import gpus_allowed
 from tfann.cli.parser import build_parser
 from tfann.cli.terminal import Console, say
-from tfann.errors import TfannError, logger
-from tfann.keras_io.process import gpus_allowed
-from tfann.wording import printable
+from tfann.errors import TfannError
+from tfann.notes import collected_notes, logger
+from tfann.text import printable
 
 
 def _plain(value: Any) -> Any:
@@ -41,10 +42,10 @@ def _execute(args: Namespace, console: Console) -> int:
     from tfann.cli import commands
 
     trains_on_keras = args.command in ("train", "tune") and config.solver != "lm"
-    with closing(console), gpus_allowed(trains_on_keras):
+    with closing(console), gpus_allowed(trains_on_keras), collected_notes() as notes:
         result, lines = getattr(commands, args.command)(args, config, console)
     if args.json:
-        lines = [json.dumps(_plain(result | {"notes": console.notes}))]
+        lines = [json.dumps(_plain(result | {"notes": list(map(str, notes))}))]
     if lines:
         print("\n".join(map(printable, lines)), flush=True)
     return 1 if result.get("reachable") is False else 0

@@ -7,7 +7,8 @@ import unicodedata
 from contextlib import suppress
 from typing import Any
 
-from tfann.wording import Grid, number, printable
+from tfann.notes import Severity
+from tfann.text import number, printable
 
 _SECONDS_BETWEEN_LINES = 2.0
 
@@ -20,10 +21,10 @@ def say(text: str) -> None:
 
 
 def _width(text: str) -> int:
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def grid_lines(grid: Grid) -> list[str]:
+def grid_lines(grid: list[list[str]]) -> list[str]:
     grid = [[printable(cell) for cell in row] for row in grid]
     widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
     pad = (zip(row, widths, strict=True) for row in grid)
@@ -31,22 +32,17 @@ def grid_lines(grid: Grid) -> list[str]:
 
 
 class Console(logging.Handler):
-    """Prints tfann's log and keeps its notes. Called as a function, it shows progress."""
+    """Prints tfann's log. Called as a function, it shows progress."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.notes: list[str] = []
         self.bar: Any = None
         self.last_line = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage()
-        if record.levelno == logging.WARNING:
-            if text in self.notes:
-                return
-            self.notes.append(text)
-            text = text if text.startswith("WARNING") else f"Note: {text}"
-        say(text)
+        note = getattr(record, "note", None)
+        is_remark = note is not None and note.severity is Severity.REMARK
+        say(f"Note: {note}" if is_remark else record.getMessage())
 
     def __call__(self, run: str, step: int, steps: int, loss: float, accuracy: float) -> None:
         status = f"step {step:,}/{steps:,}  loss {number(loss)} (scaled)  accuracy {accuracy:.3f}"

@@ -4,82 +4,90 @@ from typing import Any
 
 import numpy as np
 
-from tfann import wording
 from tfann.api import Model
 from tfann.cli.terminal import grid_lines
-from tfann.errors import counted, listed
-from tfann.wording import number
+from tfann.explain import score_tables as tables
+from tfann.model.network import Network
+from tfann.model.outcome import Part
+from tfann.model.scores import ClassScores
+from tfann.schema.encoding import Kind
+from tfann.schema.roles import ColumnSummary
+from tfann.store.header import read_scores
+from tfann.text import counted, listed, number
+
+_LISTED_TRIALS = 15
 
 
-def _confusion(scores: dict[str, Any]) -> list[str]:
-    return ["", *grid_lines(wording.confusion_grid(scores))] if "confusion" in scores else []
+def _course_lines(model: Model) -> list[str]:
+    outcome, course = model.fitted.outcome, model.fitted.outcome.course
+    size = counted(model.fitted.network.size, "weight")
+    fitted = f"Fitted:  {counted(outcome.rows, 'row')} in {outcome.seconds:.1f} s"
+    fitted += f" on the {outcome.device}"
+    if course.families:
+        shares = (f"  {line}" for line in tables.family_lines(course))
+        return [f"Network: a blend with {size}", *shares, fitted]
+    rate = f" at rate {course.learning_rate:.3g}" if course.learning_rate else ""
+    if course.effective_parameters is not None:
+        size += f", {course.effective_parameters:.1f} effective parameters"
+    return [
+        f"Network: {model.structure}, {size}",
+        f"{fitted}, {counted(course.steps, 'step')} of {course.solver}{rate}",
+    ]
 
 
 def model_lines(model: Model) -> list[str]:
-    outcome, schema = model.outcome, model.fitted.schema
-    inputs = (c.name + ("" if c.kind == "number" else f" ({c.kind})") for c in schema.inputs)
-    lines = [f"Inputs:  {listed(inputs, 12)}", f"Target:  {listed(model.targets, 12)}"]
-    size = counted(model.fitted.network.size, "weight")
-    fitted = f"Fitted:  {counted(outcome['rows'], 'row')} in {outcome['seconds']:.1f} s"
-    fitted += f" on the {outcome['device']}"
-    if "families" in outcome:
-        lines += [
-            f"Network: a blend with {size}",
-            *(f"  {line}" for line in wording.family_lines(outcome)),
-            fitted,
-        ]
-    else:
-        rate = f" at rate {outcome['learning_rate']:.3g}" if outcome["learning_rate"] else ""
-        if "effective_parameters" in outcome:
-            size += f", {outcome['effective_parameters']:.1f} effective parameters"
-        lines += [
-            f"Network: {model.structure}, {size}",
-            f"{fitted}, {counted(outcome['steps'], 'step')} of {outcome['solver']}{rate}",
-        ]
-    lines.append(f"Stopped: {wording.STOPS[outcome['stop']]}")
+    evaluation, schema = model.fitted.outcome.evaluation, model.fitted.schema
+    inputs = (c.name if c.kind is Kind.NUMBER else f"{c.name} ({c.kind})" for c in schema.inputs)
+    lines = [
+        f"Inputs:  {listed(inputs, 12)}",
+        f"Target:  {listed(model.targets, 12)}",
+        *_course_lines(model),
+        f"Stopped: {tables.STOPS[model.fitted.outcome.course.stop]}",
+        "",
+    ]
     for target in model.targets:
-        lines += ["", *grid_lines(wording.outcome_grid(outcome, target))]
-    lines.append("")
+        lines += [*grid_lines(tables.evaluation_grid(evaluation, target, target)), ""]
     if not schema.classes:
-        lines.append(wording.accuracy_text(model.config.precision))
-    if "folds" in outcome:
-        lines.append(
-            f"Cross-validation: {wording.folds_text(outcome)}; +/- is the deviation over folds."
-        )
-    elif "validation" not in outcome:
+        lines.append(tables.accuracy_text(model.config.precision))
+    if evaluation.folds:
+        folds = tables.folds_text(evaluation.folds)
+        lines.append(f"Cross-validation: {folds}; +/- is the deviation over folds.")
+    elif Part.VALIDATION not in evaluation.scores:
         lines.append("Training scores flatter a network; `folds: 5` adds scores on held-out rows.")
     return lines
 
 
-def weight_lines(members: list[dict[str, Any]]) -> list[str]:
+def weight_lines(network: Network) -> list[str]:
     lines = [
         "",
         "Weights act on scaled values. A kernel's rows are inputs, and its columns are units.",
     ]
-    for m, member in enumerate(members, 1):
-        for n, layer in enumerate(member["layers"], 1):
-            title = f"member {m}, " * (len(members) > 1) + f"layer {n} ({layer['activation']})"
-            rows = np.vstack([layer["kernel"], layer["bias"]])
-            labels = ["kernel", *[""] * (len(rows) - 2), "bias"]
+    for m, member in enumerate(network.members, 1):
+        owner = f"member {m}, " if len(network.members) > 1 else ""
+        for n, layer in enumerate(member.layers, 1):
             grid = [
-                [label, *(f"{w:.9g}" for w in row)] for label, row in zip(labels, rows, strict=True)
+                ["", *(f"{w:.9g}" for w in row)] for row in np.vstack([layer.kernel, layer.bias])
             ]
-            lines += ["", title, *grid_lines(grid)]
+            grid[0][0], grid[-1][0] = "kernel", "bias"
+            lines += ["", f"{owner}layer {n} ({layer.activation})", *grid_lines(grid)]
     return lines
 
 
-def table_lines(result: dict[str, Any]) -> list[str]:
-    columns = result["columns"]
-    lines = [f"{counted(result['rows'], 'row')}, {counted(len(columns), 'column')}", ""]
-    suspects = [text for column in columns.values() for text in column["suspect"]]
-    return lines + grid_lines(wording.column_grid(columns)) + [""] * bool(suspects) + suspects
+def table_lines(rows: int, columns: dict[str, ColumnSummary]) -> list[str]:
+    lines = [f"{counted(rows, 'row')}, {counted(len(columns), 'column')}", ""]
+    lines += grid_lines(tables.column_grid(columns))
+    if suspects := [text for column in columns.values() for text in column.suspect]:
+        lines += ["", *suspects]
+    return lines
 
 
 def validation_lines(result: dict[str, Any]) -> list[str]:
-    scores = next(iter(result["targets"].values()))
-    lines = grid_lines(wording.score_grid(result["targets"], counted(result["rows"], "row")))
-    accuracy = wording.accuracy_text(result["precision"])
-    return lines + (_confusion(scores) or ["", accuracy])
+    scores = read_scores(result["targets"])
+    lines = [*grid_lines(tables.score_grid(scores, counted(result["rows"], "row"))), ""]
+    first = next(iter(scores.values()))
+    if isinstance(first, ClassScores):
+        return lines + grid_lines(tables.confusion_grid(first))
+    return [*lines, tables.accuracy_text(result["precision"])]
 
 
 def export_lines(result: dict[str, Any]) -> list[str]:
@@ -96,20 +104,14 @@ def solve_lines(result: dict[str, Any]) -> list[str]:
         [f"answer {n + 1}" for n in range(len(answers))] if result["reachable"] else ["closest"]
     )
     grid = [["", *titles]]
-    for part in ("inputs", "outputs"):
-        for name in first[part]:
-            values = (answer[part][name] for answer in answers)
-            grid.append(
-                [
-                    name + " (predicted)" * (part == "outputs"),
-                    *(v if isinstance(v, str) else number(v, 6) for v in values),
-                ]
-            )
-            if part == "outputs" and result["interval"]:
-                ends = (
-                    " to ".join(number(end, 5) for end in a["intervals"][name]) for a in answers
-                )
-                grid.append([f"  {100 * result['interval']:g}% interval", *ends])
+    for name in first["inputs"]:
+        values = (answer["inputs"][name] for answer in answers)
+        grid.append([name, *(v if isinstance(v, str) else number(v, 6) for v in values)])
+    for name in first["outputs"]:
+        grid.append([f"{name} (predicted)", *(number(a["outputs"][name], 6) for a in answers)])
+        if result["interval"]:
+            ends = (" to ".join(number(end, 5) for end in a["intervals"][name]) for a in answers)
+            grid.append([f"  {100 * result['interval']:g}% interval", *ends])
     if result["reachable"]:
         return grid_lines(grid)
     closest = listed(f"{name} = {number(value, 6)}" for name, value in first["outputs"].items())
@@ -126,9 +128,11 @@ def tune_lines(result: dict[str, Any]) -> list[str]:
             for key, value in trial["settings"].items()
             if key != "hidden_floors_num"
         )
-        if rank <= 15 or is_marked:
+        if rank <= _LISTED_TRIALS or is_marked:
             errors = number(trial["error"]), number(trial["standard_error"], 2)
-            grid.append([str(rank), *errors, f"{trial['weights']:,}", settings, "*" * is_marked])
+            grid.append(
+                [str(rank), *errors, f"{trial['weights']:,}", settings, "*" if is_marked else ""]
+            )
     return [
         *grid_lines(grid),
         "",

@@ -1,14 +1,8 @@
 """Keys that are each valid but do not go together."""
 
 from tfann import limits
-from tfann.config.keys import KEYS, Config
-from tfann.errors import counted, note
-
-_NAMED_ONLY = [
-    *("activation", "initializer", "train_biases", "dropout", "reduction", "regularization"),
-    *("learning_rate", "batch_size", "total_step", "target_loss", "min_update", "scaling"),
-]
-_ADAM_ONLY = ["schedule", "weight_decay"]
+from tfann.config.keys import Config
+from tfann.text import counted
 
 
 def lm_obstacle(config: Config) -> str | None:
@@ -59,24 +53,3 @@ def check_training(config: Config) -> None:
         raise config.error("target", "names several columns; a classifier takes one.")
     if config.group and config.time:
         raise config.error("time", "and group cannot both shape the folds. Keep one of them.")
-    _note_unused(config)
-
-
-def _note_unused(config: Config) -> None:
-    unused = {
-        "sgd": _ADAM_ONLY,
-        "adam": ["momentum"],
-        "lm": ["learning_rate", "momentum", "batch_size", *_ADAM_ONLY],
-        "auto": ["momentum", *(_NAMED_ONLY + _ADAM_ONLY if config.chooses_networks else [])],
-    }[config.solver]
-    named_too = " with no layers named" if config.chooses_networks else ""
-    reasons = dict.fromkeys(unused, f"optimizer is {config.solver}{named_too}")
-    if config.regularization not in ("L1", "L2") or config.chooses_networks:
-        reasons["regularization_rate"] = "there is no L1 or L2 regularization"
-    if config.initial_weights:
-        reasons["initializer"] = "initial_weights is given"
-    if config.classifies:
-        reasons |= dict.fromkeys(("loss", "precision"), "task is classification")
-    for name, reason in reasons.items():
-        if getattr(config, name) != KEYS[name].default:
-            note(f"{name} is not used, because {reason}.")

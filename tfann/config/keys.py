@@ -1,16 +1,19 @@
 """Every config key, declared once. Errors, help and docs/config.md come from here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from tfann import limits
-from tfann.activations import ACTIVATIONS, OUTPUT_RANGES
 from tfann.config import rules
 from tfann.config.rules import Rule, choice, many, whole
-from tfann.errors import TfannError
+from tfann.errors import SettingError, TfannError
+from tfann.model.activations import ACTIVATIONS, OUTPUT_RANGES
 
 Names = tuple[str, ...]
+_USUAL_WIDTH = 50
 COLUMNS = many(rules.COLUMN)
 NO_READING = (-99999, -9999, -999.9, -999.25, -999, -200, -99.9, -99, 999, 999.9, 9999, 99999)
 
@@ -189,6 +192,14 @@ class Config(Fitting, Objective, Network, Columns, Files, Paths):
         place = f"{self.places[name]}: " if self.places.get(name) else ""
         return TfannError(f"{place}{name} {problem}")
 
+    @contextmanager
+    def placing_errors(self) -> Iterator[None]:
+        """For code that knows a setting's value, but not the file or option that set it."""
+        try:
+            yield
+        except SettingError as error:
+            raise self.error(error.key, error.problem) from None
+
     @property
     def classifies(self) -> bool:
         return self.task == "classification"
@@ -209,12 +220,16 @@ class Config(Fitting, Objective, Network, Columns, Files, Paths):
         return self.solver == "auto" and not self.names_layers
 
     @property
+    def scaling_in_effect(self) -> str:
+        return "standard" if self.chooses_networks else self.scaling  # auto is built for that
+
+    @property
     def widths(self) -> tuple[int, ...]:
         if self.every_hidden_floor_num is not None:
             return self.every_hidden_floor_num
         if self.initial_weights:
             return tuple(len(layer["kernel"][0]) for layer in self.initial_weights[:-1])
-        return (50,) * (1 if self.hidden_floors_num is None else self.hidden_floors_num)
+        return (_USUAL_WIDTH,) * (1 if self.hidden_floors_num is None else self.hidden_floors_num)
 
     @property
     def activations(self) -> Names:

@@ -12,8 +12,9 @@ import yaml
 from tfann import limits
 from tfann.config.keys import KEYS, Config
 from tfann.config.rules import keyword
-from tfann.errors import TfannError, did_you_mean, shown
+from tfann.errors import TfannError
 from tfann.files import detect_encoding
+from tfann.text import did_you_mean, shown
 
 Entry = tuple[str, Any, str]  # key, value, place
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Config | None

@@ -1,13 +1,16 @@
 """One C99 function that needs only math.h and allocates nothing."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface, NotRun, identifiers, run_program, works
+from tfann.exports.interface import Format, Interface, identifiers
+from tfann.exports.programs import NotRun, run_program, works
+from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Screen, Softmax, Step
 
 C = f.Dialect(
     {"maximum": "fmax({}, {})", "minimum": "fmin({}, {})", "abs": "fabs({})"}
@@ -47,78 +50,82 @@ int main(void) {
 """
 
 
-def _members(interface: Interface, name: str) -> tuple[list[str], list[str]]:
-    """The constant tables, and the statements that add up the members' outputs."""
-    tables: list[str] = []
-    code = []
-    features, network = len(interface.schema.features), interface.network
+class _Body:
+    """Renders steps as statements, and gathers the constant tables that they need."""
 
-    def table(array: np.ndarray) -> str:
-        rows = ",\n    ".join(f.number_lines(array, ", "))
-        tables.append(f"static const double {name}_w{len(tables)}[] = {{\n    {rows}\n}};")
-        return f"{name}_w{len(tables) - 1}"
+    def __init__(self, name: str, features: int, outputs: int) -> None:
+        self.name, self.features, self.outputs = name, features, outputs
+        self.tables: list[str] = []
+        self.units = "x"  # the array that the next step reads
 
-    for member, shares in zip(network.members, network.shares, strict=True):
-        if curves := member.curves:
-            count, knots, depth = curves.values.shape
-            code += [
-                f"for (i = 0; i < {count}; i++)",
-                f"    {name}_curve({table(curves.knots)} + i * {knots}, {table(curves.values)} + "
-                f"i * {knots * depth}, {knots}, {depth},",
-                f"        x[(int){table(curves.features)}[i]], x + {features} + i * {depth});",
-            ]
-        source = "x"
-        for depth, layer in enumerate(member.layers):
-            (inputs, units), out = layer.kernel.shape, f"h[{depth % 2}]"
-            weights = table(np.vstack([layer.kernel, layer.bias]))
-            code.append(f"{name}_dense({weights}, {inputs}, {units}, {source}, {out});")
-            if layer.activation != "linear":
-                formula = f.activation(C, layer.activation, f"{out}[i]")
-                code.append(f"for (i = 0; i < {units}; i++) {out}[i] = {formula};")
-            source = out
-        code += [f"y[{o}] += {C(f'{source}[{o}]') * s};" for o, s in enumerate(shares) if s]
-    return tables, code
+    def _table(self, array: np.ndarray) -> str:
+        name, rows = f"{self.name}_w{len(self.tables)}", ",\n    ".join(f.number_lines(array, ", "))
+        self.tables.append(f"static const double {name}[] = {{\n    {rows}\n}};")
+        return name
+
+    def rendered(self, step: Step) -> Iterator[str]:
+        each_output = f"for (i = 0; i < {self.outputs}; i++)"
+        match step:
+            case Screen(inputs):
+                for i, column in enumerate(inputs):
+                    missing = " || ".join(f.missing_tests(C, column, f"inputs[{i}]"))
+                    yield f"v[{i}] = {missing} ? (double)NAN : inputs[{i}];"
+                    yield from (f"fault |= {test};" for test in f.fault_tests(C, column, f"v[{i}]"))
+                yield f"{each_output} y[i] = fault ? (double)NAN : 0.0;"
+                yield "if (fault) return;"
+            case Encode(schema):
+                for i, feature in enumerate(schema.features):
+                    yield f"x[{i}] = {f.feature_formula(C, feature, f'v[{feature.input}]')};"
+            case Begin(_, curves):
+                self.units = "x"
+                if curves:
+                    count, length, depth = curves.values.shape
+                    knots = f"{self._table(curves.knots)} + i * {length}"
+                    values = f"{self._table(curves.values)} + i * {length * depth}"
+                    curved = f"x[(int){self._table(curves.features)}[i]]"
+                    yield f"for (i = 0; i < {count}; i++)"
+                    yield f"    {self.name}_curve({knots}, {values}, {length}, {depth},"
+                    yield f"        {curved}, x + {self.features} + i * {depth});"
+            case Dense(layer):
+                (count, units), out = layer.kernel.shape, "h[1]" if self.units == "h[0]" else "h[0]"
+                weights = self._table(np.vstack([layer.kernel, layer.bias]))
+                yield f"{self.name}_dense({weights}, {count}, {units}, {self.units}, {out});"
+                if layer.activation != "linear":
+                    formula = f.activation(C, layer.activation, f"{out}[i]")
+                    yield f"for (i = 0; i < {units}; i++) {out}[i] = {formula};"
+                self.units = out
+            case Add(shares):
+                for o in np.flatnonzero(shares).tolist():
+                    yield f"y[{o}] += {C(f'{self.units}[{o}]') * shares[o]};"
+            case Softmax():
+                yield "double top = y[0], total = 0.0;"
+                yield f"{each_output} top = fmax(top, y[i]);"
+                yield f"{each_output} total += y[i] = exp(y[i] - top);"
+                yield f"{each_output} y[i] /= total;"
+            case Decode(targets):
+                for o, target in enumerate(targets):
+                    yield f"y[{o}] = {f.decoded_formula(C, target, f'y[{o}]')};"
 
 
 def write(interface: Interface, path: Path) -> None:
-    schema, members, name = interface.schema, interface.network.members, _name(path)
+    schema, members, name = interface.schema, interface.fitted.network.members, _name(path)
     inputs, outputs = len(schema.inputs), schema.output_count
     widest = max(len(layer.bias) for member in members for layer in member.layers)
     first = max(len(member.layers[0].kernel) for member in members)
+    body = _Body(name, len(schema.features), outputs)
     code = [f"double v[{inputs}], x[{first}], h[2][{widest}];", "int i, fault = 0;"]
-    for i, column in enumerate(schema.inputs):
-        missing = " || ".join(f.missing_tests(C, column, f"inputs[{i}]"))
-        code.append(f"v[{i}] = {missing} ? (double)NAN : inputs[{i}];")
-        code += [f"fault |= {test};" for test in f.fault_tests(C, column, f"v[{i}]")]
-    code += [
-        f"for (i = 0; i < {outputs}; i++) y[i] = fault ? (double)NAN : 0.0;",
-        "if (fault) return;",
-    ]
-    code += [
-        f"x[{i}] = {f.feature_formula(C, x, f'v[{x.input}]')};"
-        for i, x in enumerate(schema.features)
-    ]
-    tables, sums = _members(interface, name)
-    code += sums
-    if schema.classes:
-        each = f"for (i = 0; i < {outputs}; i++)"
-        code += ["double top = y[0], total = 0.0;", f"{each} top = fmax(top, y[i]);"]
-        code += [f"{each} total += y[i] = exp(y[i] - top);", f"{each} y[i] /= total;"]
-    else:
-        code += [
-            f"y[{o}] = {f.decoded_formula(C, t, f'y[{o}]')};" for o, t in enumerate(schema.targets)
-        ]
-    linkage = "static inline " * (path.suffix == ".h")
+    code += [line for step in interface.steps for line in body.rendered(step)]
+    linkage = "static inline " if path.suffix == ".h" else ""
     signature = f"{linkage}void {name}_predict(const double inputs[{inputs}], double y[{outputs}])"
-    has_curves = any(member.curves for member in members)
+    helpers = _DENSE + _CURVE if any(member.curves for member in members) else _DENSE
     lines = [
         "/* A model exported by tfann. Do not compile it with -ffast-math, which drops NaN.",
         *f.comment(["", signature + ";", "", *interface.description()], " *"),
         " */",
         f"#ifndef TFANN_{name}_INCLUDED\n#define TFANN_{name}_INCLUDED\n",
         f"#include <math.h>\n\nenum {{ {name}_INPUTS = {inputs}, {name}_OUTPUTS = {outputs} }};\n",
-        *tables,
-        (_DENSE + _CURVE * has_curves).replace("NAME", name),
+        *body.tables,
+        helpers.replace("NAME", name),
         signature + "\n{",
         *(f"    {line}" for line in code),
         "}\n\n#endif\n",
@@ -146,3 +153,6 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     source.write_bytes(path.read_bytes() + _DRIVER.replace("NAME", _name(path)).encode())
     run_program(command)
     return np.array(run_program([program.absolute()], values.tobytes("C")).split(), float)
+
+
+FORMAT = Format(write, run)

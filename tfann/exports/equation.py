@@ -1,17 +1,18 @@
 """The model as equations for a paper: a .tex file, or plain text followed by the LaTeX."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface, quoted
-from tfann.network import NUMPY
+from tfann.exports.interface import Format, Interface, quoted
+from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Softmax
+from tfann.model.network import NUMPY
 
-MOST_WEIGHTS = 1000
-FILLS_ALL = False  # only inputs that had gaps in training get a rule for them
+_NAMES_SUM_ONCE = ("linear", "tanh", "relu", "sigmoid")  # the others need a symbol for it
 _TEX_SIGNS = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX_HEADING = "The same in LaTeX:"
 
@@ -34,56 +35,57 @@ LATEX = f.Dialect(
 )
 
 
+def _weighted(o: f.Dialect, constant: float, terms: list[tuple[float, str]]) -> Any:
+    terms = [(float(weight), name) for weight, name in terms if weight]
+    total: Any = o(constant)
+    if terms and not constant:
+        weight, name = terms.pop(0)
+        total = o(name) * weight
+    for weight, name in terms:
+        term = abs(weight) * o(name)
+        total = total + term if weight > 0 else total - term
+    return total
+
+
 def _equations(interface: Interface, o: f.Dialect, symbol: str) -> list[tuple[str, Any]]:
-    schema, network = interface.schema, interface.network
+    """`symbol` joins a letter and a number."""
     equations: list[tuple[str, Any]] = []
+    counts: Counter[str] = Counter()
 
     def define(letter: str, formula: Any) -> str:
-        number = 1 + sum(name[0] == letter for name, _ in equations)
-        equations.append((symbol.format(letter, number), formula))
+        counts[letter] += 1
+        equations.append((symbol.format(letter, counts[letter]), formula))
         return equations[-1][0]
 
-    def weighted(constant: float, weights: np.ndarray, names: list[str]) -> Any:
-        total: Any = o(constant) if constant or not weights.any() else None
-        for weight, name in zip(weights, names, strict=True):
-            if weight and total is None:
-                total = o(name) * weight
-            elif weight:
-                term = abs(float(weight)) * o(name)
-                total = total + term if weight > 0 else total - term
-        return total
-
-    x = [
-        define(
-            "u",
-            f.feature_formula(
-                o, x, symbol.format("x", x.input + 1), schema.inputs[x.input].has_missing
-            ),
-        )
-        for x in schema.features
-    ]
-    lasts = []
-    for member in network.members:
-        names = x
-        for layer in member.layers:
-            sums = [
-                weighted(bias, w, names) for bias, w in zip(layer.bias, layer.kernel.T, strict=True)
-            ]
-            if layer.activation not in ("linear", "tanh", "relu", "sigmoid"):  # these name z once
-                sums = [define("z", total) for total in sums]
-            names = [define("h", f.activation(o, layer.activation, total)) for total in sums]
-        lasts.append(names)
-    outputs = [
-        weighted(0, shares, list(names))
-        for shares, names in zip(network.shares.T, zip(*lasts, strict=True), strict=True)
-    ]
-    if schema.classes:
-        odds = [define("e", o.exp(output)) for output in outputs]
-        results = [o(odd) / weighted(0, np.ones(len(odds)), odds) for odd in odds]
-    else:
-        results = [f.decoded_formula(o, t, y) for t, y in zip(schema.targets, outputs, strict=True)]
-    for result in results:
-        define("y", result)
+    x: list[str] = []
+    y: list[list[tuple[float, str]]] = [[] for _ in range(interface.schema.output_count)]
+    for step in interface.steps:
+        match step:
+            case Encode(schema):
+                for feature in schema.features:
+                    value, column = (
+                        symbol.format("x", feature.input + 1),
+                        schema.inputs[feature.input],
+                    )
+                    x.append(define("u", f.feature_formula(o, feature, value, column.has_missing)))
+            case Begin():
+                h = x
+            case Dense(layer):
+                units = zip(layer.bias, layer.kernel.T, strict=True)
+                sums = [_weighted(o, bias, list(zip(w, h, strict=True))) for bias, w in units]
+                if layer.activation not in _NAMES_SUM_ONCE:
+                    sums = [define("z", total) for total in sums]
+                h = [define("h", f.activation(o, layer.activation, total)) for total in sums]
+            case Add(shares):
+                for terms, share, unit in zip(y, shares, h, strict=True):
+                    terms.append((share, unit))
+            case Softmax():
+                odds = [define("e", o.exp(_weighted(o, 0, terms))) for terms in y]
+                for odd in odds:
+                    define("y", o(odd) / _weighted(o, 0, [(1, each) for each in odds]))
+            case Decode(targets):
+                for target, terms in zip(targets, y, strict=True):
+                    define("y", f.decoded_formula(o, target, _weighted(o, 0, terms)))
     return equations
 
 
@@ -142,3 +144,7 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
                 eval(str(formula).replace("if(", "where("), known), len(values)
             )
     return np.column_stack([known[f"y{n + 1}"] for n in range(interface.schema.output_count)])
+
+
+# Only inputs that had gaps in training get a rule for them, to keep the equations short.
+FORMAT = Format(write, run, guards_inputs=False, most_weights=1000, describe=description)

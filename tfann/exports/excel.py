@@ -12,15 +12,17 @@ from python_calamine import CalamineWorkbook
 
 from tfann.errors import TfannError
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface, NotRun, works
-from tfann.schema.encoding import Column
+from tfann.exports.interface import Format, Interface
+from tfann.exports.programs import NotRun, works
+from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Screen, Softmax
+from tfann.model.network import Layer
+from tfann.schema.encoding import Column, Kind
+from tfann.schema.levels import Lookup
 from tfann.tables.dates import DAY
 from tfann.tables.table import column_letters
 from tfann.tables.write import SHEET_COLUMNS
 
-HAS_STRINGS = True
-MOST_WEIGHTS = 10_000
-SHEETS = ("Predict", "About", "Constants")
+_SHEETS = ("Predict", "About", "Constants")
 EXCEL = f.Dialect(
     {name: f"{name.upper()}({{}})" for name in ("abs", "exp", "sin", "tanh", "erf")}
     | {"log": "LN({})", "maximum": "MAX({},{})", "minimum": "MIN({},{})"}
@@ -28,7 +30,8 @@ EXCEL = f.Dialect(
     | {"where": "IF({},{},{})", "isnan": 'IF({}="",1,0)', "equal": "IF({}={},1,0)"},
     lambda number: repr(number).upper(),
 )
-_SERIAL_OF_1970 = {"date": 25569, "time": 0}
+_SERIAL_OF_1970 = {Kind.DATE: 25569, Kind.TIME: 0}
+_CELL_FORMATS = {Kind.DATE: "yyyy-mm-dd hh:mm", Kind.TIME: "hh:mm:ss", Kind.CATEGORY: "@"}
 _ROW = "§"  # stands for the row's number in a formula
 
 
@@ -49,22 +52,25 @@ class _Working:
         row = len(self.constants)
         return f"Constants!$A${row}:${column_letters(len(values) - 1)}${row}"
 
-    def value(self, interface: Interface, column: Column, cell: str) -> str:
+    def number(self, column: Column, cell: str) -> str:
         """The input as a number, "" if it is missing, or #N/A if it cannot be used."""
-        if not column.levels:
-            found = (
-                f"({cell}-{_SERIAL_OF_1970[column.kind]})*{DAY:g}"
-                if column.kind != "number"
-                else cell
-            )
-            found = f"IF({cell}>0,{found},NA())" if column.log else found
-            absent = ",".join([f'TRIM({cell})=""', *(f"{cell}={m!r}" for m in column.markers)])
-            return f'IF(OR({absent}),"",IF(ISNUMBER({cell}),{found},NA()))'
-        exact, lower = interface.codes(column)
-        blanks = [text for text, code in exact.items() if np.isnan(code)]
+        found = cell
+        if column.kind in _SERIAL_OF_1970:
+            found = f"({cell}-{_SERIAL_OF_1970[column.kind]})*{DAY:g}"
+        if column.log:
+            found = f"IF({cell}>0,{found},NA())"
+        absent = ",".join([f'TRIM({cell})=""', *(f"{cell}={m!r}" for m in column.markers)])
+        return f'IF(OR({absent}),"",IF(ISNUMBER({cell}),{found},NA()))'
+
+    def code(self, lookup: Lookup, cell: str) -> str:
+        """The same for a category."""
+        blanks = [text for text, code in lookup.exact.items() if np.isnan(code)]
         is_absent = f"SUMPRODUCT(EXACT({self.constant(blanks)},TRIM({cell}))*1)>0"
         found = "NA()"
-        for codes, typed in ((lower, f"LOWER(TRIM({cell}))"), (exact, f"TRIM({cell})")):
+        for codes, typed in (
+            (lookup.lower, f"LOWER(TRIM({cell}))"),
+            (lookup.exact, f"TRIM({cell})"),
+        ):
             codes = {text: code + 1 for text, code in codes.items() if not np.isnan(code)}
             if codes:
                 # EXACT, because MATCH would read * and ? in a level as wildcards.
@@ -73,106 +79,123 @@ class _Working:
                 found = f"IF({number}>0,{number}-1,{found})"
         return f'IF({is_absent},"",{found})'
 
+    def units(self, layer: Layer, inputs: list[str]) -> list[str]:
+        cells = []
+        for weights, bias in zip(layer.kernel.T.tolist(), layer.bias, strict=True):
+            total = EXCEL(f"SUMPRODUCT({_span(inputs)},{self.constant(weights)})") + bias
+            cells.append(self.add("unit", f.activation(EXCEL, layer.activation, total)))
+        return cells
+
+    def remark(self, columns: Sequence[Column], values: list[str]) -> str:
+        lows, highs = (
+            self.constant([c.low for c in columns]),
+            self.constant([c.high for c in columns]),
+        )
+        span = _span(values)
+        outside = f"SUMPRODUCT(({span}<{lows})+({span}>{highs}))>0"
+        return (
+            f'IF(COUNT({span})<{len(values)},"an input is missing or unusable",'
+            f'IF({outside},"outside the training range",""))'
+        )
+
+
+def _span(cells: list[str]) -> str:
+    return f"{cells[0]}:{cells[-1]}"
+
 
 def _formulas(interface: Interface) -> tuple[list[tuple[str, str]], _Working]:
     """The output cells and the working."""
-    schema, network = interface.schema, interface.network
+    schema = interface.schema
     inputs = [f"{column_letters(i)}{_ROW}" for i in range(len(schema.inputs))]
-    work = _Working(len(inputs) + schema.output_count + bool(schema.classes) + 2)
-    pairs = zip(schema.inputs, inputs, strict=True)
-    values = [
-        work.add(f"value {n}", work.value(interface, c, cell))
-        for n, (c, cell) in enumerate(pairs, 1)
-    ]
-    x = [
-        work.add(f"feature {n}", f.feature_formula(EXCEL, x, values[x.input]))
-        for n, x in enumerate(schema.features, 1)
-    ]
-    sums: list[list[str]] = [[] for _ in range(schema.output_count)]
-    for member, shares in zip(network.members, network.shares, strict=True):
-        cells = x
-        for depth, layer in enumerate(member.layers, 1):
-            span = f"{cells[0]}:{cells[-1]}"
-            weighted = (
-                EXCEL(f"SUMPRODUCT({span},{work.constant(w)})") for w in layer.kernel.T.tolist()
-            )
-            summed = (total + bias for total, bias in zip(weighted, layer.bias, strict=True))
-            cells = [
-                work.add(f"layer {depth}", f.activation(EXCEL, layer.activation, z)) for z in summed
-            ]
-        for terms, cell, share in zip(sums, cells, shares, strict=True):
-            terms += [str(EXCEL(cell) * share)] * bool(share)
-    totals = [work.add("sum", "+".join(terms)) for terms in sums]
-    if schema.classes:
-        odds = [work.add("odds", f"EXP({t}-MAX({totals[0]}:{totals[-1]}))") for t in totals]
-        span = f"{odds[0]}:{odds[-1]}"
-        results = [f"{cell}/SUM({span})" for cell in odds]
-        results.append(f"INDEX({work.constant(schema.classes)},MATCH(MAX({span}),{span},0))")
-    else:
-        results = [
-            f.decoded_formula(EXCEL, t, total)
-            for t, total in zip(schema.targets, totals, strict=True)
-        ]
-    lows, highs = (
-        work.constant([getattr(c, end) for c in schema.inputs]) for end in ("low", "high")
-    )
-    span = f"{values[0]}:{values[-1]}"
-    outside = f"SUMPRODUCT(({span}<{lows})+({span}>{highs}))>0"
-    results.append(
-        f'IF(COUNT({span})<{len(values)},"an input is missing or unusable",'
-        f'IF({outside},"outside the training range",""))'
-    )
-    titles = [*schema.output_names(), *["predict"] * bool(schema.classes), "notes"]
-    is_empty = f"COUNTA({inputs[0]}:{inputs[-1]})=0"
+    titles = [*schema.output_names(), *(["predict"] if schema.classes else []), "notes"]
+    work = _Working(len(inputs) + len(titles) + 1)
+    v: list[str] = []
+    x: list[str] = []
+    y: list[list[str]] = [[] for _ in range(schema.output_count)]
+    for step in interface.steps:
+        match step:
+            case Screen(columns):
+                for column, cell in zip(columns, inputs, strict=True):
+                    lookup = interface.lookup(column)
+                    value = work.code(lookup, cell) if column.levels else work.number(column, cell)
+                    v.append(work.add(f"value {len(v) + 1}", value))
+            case Encode():
+                for feature in step.schema.features:
+                    formula = f.feature_formula(EXCEL, feature, v[feature.input])
+                    x.append(work.add(f"feature {len(x) + 1}", formula))
+            case Begin():
+                h = x
+            case Dense(layer):
+                h = work.units(layer, h)
+            case Add(shares):
+                for output in np.flatnonzero(shares):
+                    y[output].append(str(EXCEL(h[output]) * shares[output]))
+            case Softmax(classes):
+                sums = [work.add("sum", "+".join(terms)) for terms in y]
+                odds = [work.add("odds", f"EXP({total}-MAX({_span(sums)}))") for total in sums]
+                likeliest = f"MATCH(MAX({_span(odds)}),{_span(odds)},0)"
+                results = [f"{cell}/SUM({_span(odds)})" for cell in odds]
+                results.append(f"INDEX({work.constant(classes)},{likeliest})")
+            case Decode(targets):
+                sums = [work.add("sum", "+".join(terms)) for terms in y]
+                results = [
+                    f.decoded_formula(EXCEL, *pair) for pair in zip(targets, sums, strict=True)
+                ]
+    results.append(work.remark(schema.inputs, v))
+    is_empty = f"COUNTA({_span(inputs)})=0"
     return [(t, f'IF({is_empty},"",{r})') for t, r in zip(titles, results, strict=True)], work
 
 
+def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:
+    if isinstance(cell, str):
+        sheet.write_string(row, column, cell)
+    elif not np.isnan(cell):
+        sheet.write_number(row, column, cell)
+
+
+def _type_inputs(book: Any, sheet: Any, interface: Interface, values: np.ndarray) -> None:
+    for index, column in enumerate(interface.schema.inputs):
+        style = {"num_format": _CELL_FORMATS.get(column.kind, "General"), "bg_color": "#FFF9E5"}
+        sheet.set_column(index, index, 17, book.add_format(style))
+        sheet.write_string(0, index, column.name, book.add_format({"bold": True}))
+        cells = values[:, index]
+        if column.levels:
+            cells = interface.text_column(index, cells)
+        elif column.kind in _SERIAL_OF_1970:
+            cells = cells / DAY + _SERIAL_OF_1970[column.kind]
+        for row, cell in enumerate(cells.tolist(), 1):
+            if cell != "":
+                _write_cell(sheet, row, index, cell)
+
+
+def _fill_down(sheet: Any, first: int, cells: list[tuple[str, str]], rows: int, style: Any) -> None:
+    for index, (title, formula) in enumerate(cells, first):
+        sheet.write_string(0, index, title, style)
+        for row in range(1, rows + 1):
+            # No stored result, so that every program calculates on opening.
+            sheet.write_formula(row, index, formula.replace(_ROW, str(row + 1)), style, "")
+
+
 def _write(interface: Interface, path: Path, values: np.ndarray) -> None:
-    schema, (outputs, work) = interface.schema, _formulas(interface)
+    inputs, (outputs, work) = len(interface.schema.inputs), _formulas(interface)
     width = max(work.first + len(work.cells), *map(len, work.constants))
     if width > SHEET_COLUMNS:
         raise TfannError(
             f"The workbook would need {width:,} columns, and a sheet has {SHEET_COLUMNS:,}. "
             "Train on fewer inputs or levels, or export to c, python or onnx."
         )
-    options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
     packed = io.BytesIO()
-    with xlsxwriter.Workbook(packed, options) as book:
-        sheet, about, constants = map(book.add_worksheet, SHEETS)
-        bold, grey = book.add_format({"bold": True}), book.add_format({"font_color": "#888888"})
-        styles = {"date": "yyyy-mm-dd hh:mm", "time": "hh:mm:ss", "category": "@"}
-        for index, column in enumerate(schema.inputs):
-            style = book.add_format(
-                {"num_format": styles.get(column.kind, "General"), "bg_color": "#FFF9E5"}
-            )
-            sheet.set_column(index, index, 17, style)
-            sheet.write_string(0, index, column.name, bold)
-            cells = (
-                interface.text_column(index, values[:, index])
-                if column.levels
-                else values[:, index]
-            )
-            if column.kind in _SERIAL_OF_1970:
-                cells = cells / DAY + _SERIAL_OF_1970[column.kind]
-            for row, cell in enumerate(cells.tolist(), 1):
-                if cell == cell and cell != "":
-                    (sheet.write_string if column.levels else sheet.write_number)(row, index, cell)
-        sheet.set_column(len(schema.inputs), work.first - 2, 20)
+    with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
+        sheet, about, constants = map(book.add_worksheet, _SHEETS)
+        _type_inputs(book, sheet, interface, values)
+        sheet.set_column(inputs, inputs + len(outputs) - 1, 20)
         sheet.freeze_panes(1, 0)
-        for first, formulas, style in (
-            (len(schema.inputs), outputs, bold),
-            (work.first, work.cells, grey),
-        ):
-            for index, (title, formula) in enumerate(formulas, first):
-                sheet.write_string(0, index, title, style)
-                for row in range(1, len(values) + 1):
-                    # No stored result, so that every program calculates on opening.
-                    sheet.write_formula(row, index, formula.replace(_ROW, str(row + 1)), style, "")
-        for row, numbers in enumerate(work.constants):
-            for index, cell in enumerate(numbers):
-                (constants.write_string if isinstance(cell, str) else constants.write_number)(
-                    row, index, cell
-                )
+        _fill_down(sheet, inputs, outputs, len(values), book.add_format({"bold": True}))
+        grey = book.add_format({"font_color": "#888888"})
+        _fill_down(sheet, work.first, work.cells, len(values), grey)
+        for row, cells in enumerate(work.constants):
+            for index, cell in enumerate(cells):
+                _write_cell(constants, row, index, cell)
         for row, line in enumerate(description(interface)):
             about.write_string(row, 0, line)
     path.write_bytes(packed.getbuffer())
@@ -210,9 +233,11 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     if not typed.with_suffix(".ods").exists():
         raise NotRun("LibreOffice is installed without Calc")
     with CalamineWorkbook.from_path(typed.with_suffix(".ods")) as book:
-        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)[
-            1 : len(values) + 1
-        ]
+        sheet = book.get_sheet_by_index(0, load_merged_cells=False)
+        rows = sheet.to_python(skip_empty_area=False)[1 : len(values) + 1]
     first, count = values.shape[1], interface.schema.output_count
     cells = (cell for row in rows for cell in row[first : first + count])
     return np.array([np.nan if isinstance(cell, str) else cell for cell in cells], float)
+
+
+FORMAT = Format(write, run, most_weights=10_000, sheets=_SHEETS, describe=description)

@@ -1,7 +1,4 @@
-"""Each format's module. A module has `write(interface, path)` and `run(interface, path, values)`.
-
-It may set IS_FLOAT32, HAS_STRINGS, FILLS_ALL, MOST_WEIGHTS, SHEETS and `description(interface)`.
-"""
+"""Each format's module, which declares an `interface.Format` as FORMAT."""
 
 FORMATS = {
     "savedmodel": "savedmodel",

@@ -1,63 +1,89 @@
 """The model's arithmetic as source text, in any language that a Dialect describes."""
 
-import math
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import partial, partialmethod
 from typing import Any
 
 import numpy as np
 
-from tfann.activations import ACTIVATIONS
-from tfann.schema.encoding import Column, Feature
+from tfann.model.activations import ACTIVATIONS
+from tfann.schema.encoding import Column, Feature, encoded
 
-_SUM, _PRODUCT, _ATOM = range(3)
+_NUMBERS_PER_LINE, _COMMENT_WIDTH = 6, 96
+_NEUTRAL = {"+": 0, "-": 0, "*": 1, "/": 1}  # a right side that changes nothing
+_OPPOSITE = {"+": "-", "-": "+"}
+
+
+class Binding(IntEnum):
+    """How tightly a formula holds together, which decides where it needs brackets."""
+
+    SUM = 0
+    PRODUCT = 1
+    ATOM = 2
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """Templates for functions and operators. A function left out is written name(arguments)."""
+    """Templates for functions and operators. A function left out is written name(arguments).
+
+    What `equal` and `isnan` give must be usable as a number.
+    """
 
     templates: dict[str, str] = field(default_factory=dict)
     number: Callable[[float], str] = repr
 
     def __call__(self, value: Any) -> "Formula":
-        if isinstance(value, Formula | str):
-            return value if isinstance(value, Formula) else Formula(self, value)
-        return Formula(self, self.number(float(value)), _SUM if value < 0 else _ATOM)
+        if isinstance(value, Formula):
+            return value
+        if isinstance(value, str):
+            return Formula(self, value)
+        return Formula(self, self.number(float(value)), Binding.SUM if value < 0 else Binding.ATOM)
 
     def call(self, name: str, *arguments: Any) -> "Formula":
-        template = self.templates.get(name, f"{name}({', '.join(['{}'] * len(arguments))})")
+        template = self.templates.get(name, f"{name}({', '.join('{}' for _ in arguments)})")
         return Formula(self, template.format(*map(self, arguments)))
 
     def __getattr__(self, name: str) -> Callable[..., "Formula"]:
         return partial(self.call, name)
+
+    def constant(self, value: float) -> float:
+        return value
+
+    def flag(self, condition: "Formula") -> "Formula":
+        return condition
+
+    def mod(self, value: "Formula", period: float) -> "Formula":
+        """It only keeps a wave's angle small for float32, and source text computes in float64."""
+        return value
 
 
 @dataclass(frozen=True)
 class Formula:
     dialect: Dialect
     text: str
-    binding: int = _ATOM
+    binding: Binding = Binding.ATOM
 
     def __str__(self) -> str:
         return self.text
 
+    def _as_side(self, least: int) -> str:
+        return self.text if self.binding >= least else f"({self.text})"
+
     def _binary(self, sign: str, is_reflected: bool, other: Any) -> "Formula":
-        binding = _SUM if sign in "+-" else _PRODUCT
         if not is_reflected and not isinstance(other, Formula):
-            if other == binding:  # adding 0, or multiplying by 1
+            if other == _NEUTRAL[sign]:
                 return self
-            if other < 0 and binding == _SUM:
-                sign, other = "-" if sign == "+" else "+", -other
+            if other < 0 and sign in _OPPOSITE:
+                sign, other = _OPPOSITE[sign], -other
         left, right = (self.dialect(other), self) if is_reflected else (self, self.dialect(other))
-        sides = (
-            side.text if side.binding >= needed else f"({side.text})"
-            for side, needed in ((left, binding), (right, binding + (sign != "*")))
-        )
+        binding = Binding.SUM if sign in "+-" else Binding.PRODUCT
+        on_right = binding if sign == "*" else binding + 1  # a - (b + c), a / (b * c)
         template = self.dialect.templates.get(sign, f"{{}} {sign} {{}}")
-        return Formula(self.dialect, template.format(*sides), binding)
+        text = template.format(left._as_side(binding), right._as_side(on_right))
+        return Formula(self.dialect, text, binding)
 
     __add__, __radd__ = partialmethod(_binary, "+", False), partialmethod(_binary, "+", True)
     __sub__, __rsub__ = partialmethod(_binary, "-", False), partialmethod(_binary, "-", True)
@@ -69,20 +95,8 @@ def activation(o: Dialect, name: str, z: Any) -> Formula:
     return ACTIVATIONS[name](o, o(z))
 
 
-def feature_formula(o: Dialect, feature: Feature, value: str, fills: bool = True) -> Any:
-    """`o` needs where, isnan and equal, the last two usable as numbers."""
-    found: Any = o(value)
-    if feature.kind == "log":
-        found = o.log(found)
-    elif feature.kind == "wave":
-        found = o.sin(found * (2 * math.pi / feature.parameter) + feature.phase)
-    elif feature.kind == "level":
-        found = o.equal(found, feature.parameter)
-    elif feature.kind == "missing":
-        found, fills = o.isnan(found), False
-    scaled = (found - feature.center) / feature.scale
-    filled = (feature.fill - feature.center) / feature.scale
-    return o.where(o.isnan(value), filled, scaled) if fills else scaled
+def feature_formula(o: Dialect, feature: Feature, value: str, fills: bool = True) -> Formula:
+    return encoded(o, feature, o(value), o.isnan(value) if fills else None)
 
 
 def missing_tests(o: Dialect, column: Column, value: str) -> list[str]:
@@ -95,7 +109,7 @@ def fault_tests(o: Dialect, column: Column, value: str) -> list[str]:
     if column.levels:
         tests = [f"{value} < 0", f"{value} >= {len(column.levels)}", f"{value} > {o.floor(value)}"]
         return [f"({test})" for test in tests]
-    return [f"({value} <= 0)"] * column.log
+    return [f"({value} <= 0)"] if column.log else []
 
 
 def decoded_formula(o: Dialect, target: Column, output: Any) -> Any:
@@ -104,14 +118,17 @@ def decoded_formula(o: Dialect, target: Column, output: Any) -> Any:
     return o.exp(found) if target.log else found
 
 
-def number_lines(array: np.ndarray, separator: str = " ", per_line: int = 6) -> list[str]:
+def number_lines(array: np.ndarray, separator: str = " ") -> list[str]:
     """All digits that matter: nine of a weight that was trained in float32."""
     flat = array.ravel()
     is_single = np.array_equal(flat, flat.astype(np.float32))
     texts = [f"{v:.9g}" if is_single else repr(v) for v in flat.tolist()]
-    return [separator.join(texts[i : i + per_line]) for i in range(0, len(texts), per_line)]
+    starts = range(0, len(texts), _NUMBERS_PER_LINE)
+    return [separator.join(texts[start : start + _NUMBERS_PER_LINE]) for start in starts]
 
 
 def comment(lines: list[str], mark: str) -> list[str]:
-    wrap = textwrap.TextWrapper(96, subsequent_indent=" " * 6, break_long_words=False).wrap
-    return [f"{mark} {part}".rstrip() for line in lines for part in wrap(line) or [""]]
+    wrapper = textwrap.TextWrapper(
+        _COMMENT_WIDTH, subsequent_indent="      ", break_long_words=False
+    )
+    return [f"{mark} {part}".rstrip() for line in lines for part in wrapper.wrap(line) or [""]]

@@ -1,20 +1,32 @@
 """A .keras file of built-in layers and operations, with one float32 matrix as its input."""
 
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from tfann.errors import TfannError, listed, note, shown
-from tfann.exports.interface import Interface
-from tfann.exports.tensors import program
-from tfann.keras_io.models import sequential
-from tfann.keras_io.startup import keras, on_cpu, ops, quiet
+from tfann.backend.startup import keras, on_cpu, ops, quiet
+from tfann.errors import TfannError
+from tfann.exports.interface import Format, Interface
+from tfann.exports.tensors import flag, program
+from tfann.model.network import Layer
+from tfann.notes import note
+from tfann.text import listed, shown
 
-IS_FLOAT32 = True
 _SHARED = "where less_equal equal abs floor log exp sin mod minimum maximum softmax"
+
+
+def _sequential(name: str, layers: Sequence[Layer]) -> keras.Sequential:
+    dense = [
+        keras.layers.Dense(len(layer.bias), layer.activation, kernel_initializer="zeros")
+        for layer in layers
+    ]
+    model = keras.Sequential([keras.Input((len(layers[0].kernel),)), *dense], name=name)
+    model.set_weights([array for layer in layers for array in (layer.kernel, layer.bias)])
+    return model
 
 
 def _mix(ramps: Any, steps: np.ndarray) -> Any:
@@ -30,14 +42,15 @@ def _constant(value: Any) -> Any:
 
 
 def build(interface: Interface) -> Any:
-    o = SimpleNamespace(
+    o: Any = SimpleNamespace(
         **{name: getattr(ops, name) for name in _SHARED.split()},
         constant=_constant,
         take=lambda x, columns: ops.take(x, np.array(columns, np.int32), axis=1),
         concatenate=lambda parts: ops.concatenate(parts, axis=1),
         sum=lambda x: ops.sum(x, axis=1, keepdims=True),
+        flag=lambda condition: flag(o, condition),
         mix=_mix,
-        dense=lambda name, layers, x: sequential(name, layers)(x),
+        dense=lambda name, layers, x: _sequential(name, layers)(x),
     )
     schema = interface.schema
     columns = zip(
@@ -51,7 +64,7 @@ def build(interface: Interface) -> Any:
         note(f"The Keras model computes in float32, so it works with {listed(moved)}.")
     with quiet():
         values = keras.Input((len(schema.inputs),), name="inputs")
-        return keras.Model(values, program(o, schema, interface.network, values), name="tfann")
+        return keras.Model(values, program(o, interface.steps, values), name="tfann")
 
 
 def write(interface: Interface, path: Path) -> None:
@@ -66,3 +79,6 @@ def write(interface: Interface, path: Path) -> None:
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     with on_cpu():
         return np.asarray(keras.models.load_model(path)(values.astype(np.float32)))
+
+
+FORMAT = Format(write, run, is_float32=True)

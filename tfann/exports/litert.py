@@ -8,15 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from tfann.errors import import_extra
-from tfann.exports.interface import Interface
+from tfann.exports.interface import Format, Interface
 from tfann.exports.tensorflow_ops import named_outputs, on_cpu, quiet, signature, tf
-
-IS_FLOAT32 = True
 
 
 @on_cpu()
 def write(interface: Interface, path: Path) -> None:
-    dtypes = [tf.float32] * len(interface.input_names)
+    dtypes = [tf.float32 for _ in interface.input_names]
     function = signature(interface, lambda columns: named_outputs(interface, columns), dtypes)
     with redirect_stdout(io.StringIO()):
         converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
@@ -32,3 +30,6 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     with quiet():
         outputs = interpreter.Interpreter(str(path)).get_signature_runner()(**inputs)
     return np.column_stack([outputs[name] for name in interface.output_names])
+
+
+FORMAT = Format(write, run, is_float32=True)

@@ -8,16 +8,25 @@ import numpy as np
 
 from tfann.errors import TfannError
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface, NotRun, run_program, works
+from tfann.exports.array_code import ArrayLanguage, statements
+from tfann.exports.interface import Format, Interface
+from tfann.exports.programs import NotRun, run_program, works
+from tfann.model.network import Curves
 
 MATLAB = f.Dialect(
     {"maximum": "max({}, {})", "minimum": "min({}, {})", "*": "{} .* {}", "/": "{} ./ {}"}
     | {"where": "fill_in({}, {}, {})", "equal": "({} == {})"}
+    | {"matmul": "{} * {}", "rows": "{}({}, :)", "softmax": "to_shares({})"}
 )
 _HELPERS = """
 function value = fill_in(absent, fill, value)
   value = double(value);
   value(absent) = fill;
+end
+
+function y = to_shares(y)
+  y = exp(y - max(y, [], 2));
+  y = y ./ sum(y, 2);
 end
 
 function h = with_curves(x, features, knots, values)
@@ -30,11 +39,24 @@ end
 """
 
 
-def _array(array: np.ndarray) -> str:
+def _transposed(array: np.ndarray) -> str:
     """MATLAB fills columns first, so this is the transpose."""
     shape = ", ".join(map(str, (array.shape[::-1] + (1,))[: max(array.ndim, 2)]))
     numbers = " ...\n    ".join(f.number_lines(array, " "))
     return f"reshape([ ...\n    {numbers}], {shape})"
+
+
+def _with_curves(curves: Curves) -> str:
+    tables = map(_transposed, (curves.features + 1, curves.knots, curves.values))
+    return f"with_curves(x, {', '.join(tables)})"
+
+
+_LANGUAGE = ArrayLanguage(
+    MATLAB,
+    column=lambda name, index: f"{name}(:, {index + 1})",
+    array=lambda array: _transposed(np.atleast_2d(array).T),
+    with_curves=_with_curves,
+)
 
 
 def write(interface: Interface, path: Path) -> None:
@@ -43,35 +65,17 @@ def write(interface: Interface, path: Path) -> None:
             f"MATLAB names a function after its file, and cannot use {path.name!r}. "
             "Use letters, digits and underscores, as in my_model.m."
         )
-    schema, network, inputs = interface.schema, interface.network, len(interface.schema.inputs)
+    inputs, features = len(interface.schema.inputs), len(interface.schema.features)
     code = [
         f"if ~isnumeric(v) || size(v, 2) ~= {inputs}",
         f"  error('Expected a numeric matrix with one row per case and {inputs} columns.');",
         "end",
         "v = double(v);",
         "fault = false(size(v, 1), 1);",
+        f"x = zeros(size(v, 1), {features});",
+        "y = 0;",
+        *(f"{statement};" for statement in statements(interface.steps, _LANGUAGE)),
     ]
-    for i, column in enumerate(schema.inputs, 1):
-        code.append(f"v({' | '.join(f.missing_tests(MATLAB, column, f'v(:, {i})'))}, {i}) = NaN;")
-        code += [f"fault = fault | {test};" for test in f.fault_tests(MATLAB, column, f"v(:, {i})")]
-    code += ["v(fault, :) = NaN;", f"x = zeros(size(v, 1), {len(schema.features)});", "y = 0;"]
-    for i, x in enumerate(schema.features, 1):
-        code.append(f"x(:, {i}) = {f.feature_formula(MATLAB, x, f'v(:, {x.input + 1})')};")
-    for member, shares in zip(network.members, network.shares, strict=True):
-        curves = member.curves
-        tables = curves and ", ".join(
-            map(_array, (curves.features + 1, curves.knots, curves.values))
-        )
-        code.append(f"h = with_curves(x, {tables});" if tables else "h = x;")
-        for layer in member.layers:
-            code.append(f"h = h * {_array(layer.kernel.T)} + {_array(layer.bias[:, None])};")
-            if layer.activation != "linear":
-                code.append(f"h = {f.activation(MATLAB, layer.activation, 'h')};")
-        code.append(f"y = y + h .* [{', '.join(map(repr, shares.tolist()))}];")
-    if schema.classes:
-        code += ["y = exp(y - max(y, [], 2));", "y = y ./ sum(y, 2);"]
-    for o, target in enumerate(() if schema.classes else schema.targets, 1):
-        code.append(f"y(:, {o}) = {f.decoded_formula(MATLAB, target, f'y(:, {o})')};")
     usage = [
         f"y = {path.stem}(v): a model exported by tfann. v and y have a row for each case.",
         "",
@@ -79,7 +83,7 @@ def write(interface: Interface, path: Path) -> None:
     lines = [
         f"function y = {path.stem}(v)",
         *f.comment([*usage, *interface.description()], "% "),
-        *(f"  {line}" for line in [*code, "y(fault, :) = NaN;"]),
+        *(f"  {line}" for line in code),
         "end",
         _HELPERS,
     ]
@@ -98,3 +102,6 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
         raise NotRun("Octave does not work")
     printed = run_program([*command, script], folder=path.parent)
     return np.array(printed.split(), float)
+
+
+FORMAT = Format(write, run)

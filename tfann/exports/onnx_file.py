@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tfann.activations import ACTIVATIONS
 from tfann.errors import import_extra
-from tfann.exports.interface import Interface
-from tfann.exports.tensors import program
-from tfann.network import Layer
+from tfann.exports.interface import Format, Interface
+from tfann.exports.tensors import flag, program
+from tfann.model.activations import ACTIVATIONS
+from tfann.model.network import Layer
 
 onnx = import_extra("onnx", "onnx")
 DOUBLE, FLOAT, STRING = onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT, onnx.TensorProto.STRING
-HAS_STRINGS = True
 _OPERATORS = {"less_equal": "LessOrEqual", "minimum": "Min", "maximum": "Max"}
 
 
@@ -54,6 +53,9 @@ class Graph:
 
     def __getattr__(self, name: str) -> Any:
         return partial(self.node, _OPERATORS.get(name, name.capitalize()))
+
+    def flag(self, condition: Value) -> Value:
+        return flag(self, condition)
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
         return self.node("Reshape", x, self.constant(shape, np.int64))
@@ -94,14 +96,14 @@ def write(interface: Interface, path: Path) -> None:
         )
         value = Value(graph, name)
         if column.levels:
-            codes = interface.codes(column)[0]
+            codes = interface.lookup(column).exact
             table: Any = {"keys_strings": list(codes), "values_floats": list(codes.values())}
             value = graph.node(
                 "LabelEncoder", value, domain="ai.onnx.ml", default_float=-1.0, **table
             )
             value = graph.node("Cast", value, to=DOUBLE)
         columns.append(graph.reshape(value, (-1, 1)))
-    result, outputs = program(graph, schema, interface.network, graph.concatenate(columns)), []
+    result, outputs = program(graph, interface.steps, graph.concatenate(columns)), []
     for index, name in enumerate(interface.output_names):
         graph.take(result, index, output=name)
         outputs.append(helper.make_tensor_value_info(name, DOUBLE, ["rows"]))
@@ -119,3 +121,6 @@ def write(interface: Interface, path: Path) -> None:
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     session = import_extra("onnxruntime", "onnx").InferenceSession(path.read_bytes())
     return np.column_stack(session.run(interface.output_names, interface.named_columns(values)))
+
+
+FORMAT = Format(write, run, has_strings=True)

@@ -7,15 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from tfann.exports import formulas as f
-from tfann.exports.interface import Interface
+from tfann.exports.array_code import ArrayLanguage, statements
+from tfann.exports.interface import Format, Interface
+from tfann.model.network import Curves
 
 PYTHON = f.Dialect(
     {name: f"np.{name}({{}})" for name in ("abs", "exp", "floor", "log", "sin", "tanh")}
     | {name: f"np.{name}({{}})" for name in ("isinf", "isnan")}
     | {name: f"np.{name}({{}}, {{}})" for name in ("maximum", "minimum", "equal")}
     | {"where": "np.where({}, {}, {})", "erf": "np.vectorize(math.erf)({})"}
+    | {"matmul": "{} @ {}", "rows": "{}[{}]", "softmax": "_softmax({})"}
 )
-HAS_STRINGS = True
 _HELPERS = '''
 def _numbers(text, *shape):
     return np.array(text.split(), float).reshape(shape)
@@ -32,7 +34,7 @@ def _values(cells, kind, codes):
     if codes:
         return np.array([_code(cell, *codes) for cell in np.atleast_1d(np.asarray(cells, object))])
     cells = np.atleast_1d(cells)
-    if kind == "date" and cells.dtype.kind in "MOU":
+    if kind is Kind.DATE and cells.dtype.kind in "MOU":
         return (cells.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return cells.astype(float)
 
@@ -40,6 +42,11 @@ def _values(cells, kind, codes):
 def _curves(x, features, knots, values):
     pairs = zip(features.astype(int), knots, values)
     return np.column_stack([x, *(np.interp(x[:, f], k, c) for f, k, v in pairs for c in v.T)])
+
+
+def _softmax(y):
+    odds = np.exp(y - y.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def predict(data):
@@ -51,7 +58,8 @@ def predict(data):
     if len(columns) != len(INPUTS):
         raise ValueError(f"expected {len(INPUTS)} columns: {list(INPUTS)}")
     with np.errstate(all="ignore"):
-        y = _compute([_values(cells, *form) for cells, form in zip(columns, INPUTS.values())])
+        values = [_values(cells, *form) for cells, form in zip(columns, INPUTS.values())]
+        y = _compute(np.array(values).T)
     return y[:, 0] if len(OUTPUTS) == 1 else y
 '''
 
@@ -59,13 +67,13 @@ def predict(data):
 def _inputs(interface: Interface) -> list[str]:
     lines = ["nan = math.nan", "INPUTS = {"]
     for column in interface.schema.inputs:
-        codes = interface.codes(column) if column.levels else None
-        lines.append(f"    {column.name!r}: {(column.kind, codes)!r},")
+        lookup = interface.lookup(column)
+        codes = (lookup.exact, lookup.lower) if column.levels else None
+        lines.append(f"    {column.name!r}: {(column.kind.value, codes)!r},")
     return [*lines, "}", f"OUTPUTS = {interface.schema.output_names()!r}"]
 
 
 def write(interface: Interface, path: Path) -> None:
-    schema, network = interface.schema, interface.network
     tables: list[str] = []
 
     def table(array: np.ndarray) -> str:
@@ -74,32 +82,17 @@ def write(interface: Interface, path: Path) -> None:
         tables.append(f'_W{len(tables)} = _numbers("""\n{numbers}\n""", {shape})')
         return f"_W{len(tables) - 1}"
 
-    code = ["fault = np.zeros(len(v[0]), bool)"]
-    for i, column in enumerate(schema.inputs):
-        missing = " | ".join(f.missing_tests(PYTHON, column, f"v[{i}]"))
-        code.append(f"v[{i}] = np.where({missing}, nan, v[{i}])")
-        code += [f"fault |= {test}" for test in f.fault_tests(PYTHON, column, f"v[{i}]")]
-    features = (f"    {f.feature_formula(PYTHON, x, f'v[{x.input}]')}," for x in schema.features)
-    code += ["x = np.column_stack([", *features, "])", "y = 0.0"]
-    for member, shares in zip(network.members, network.shares, strict=True):
-        curves = member.curves
-        tabled = curves and ", ".join(map(table, (curves.features, curves.knots, curves.values)))
-        code.append(f"h = _curves(x, {tabled})" if tabled else "h = x")
-        for layer in member.layers:
-            code.append(f"h = h @ {table(layer.kernel)} + {table(layer.bias)}")
-            if layer.activation != "linear":
-                code.append(f"h = {f.activation(PYTHON, layer.activation, 'h')}")
-        code.append(f"y = y + h * {shares.tolist()}")
-    if schema.classes:
-        code += [
-            "y = np.exp(y - y.max(axis=1, keepdims=True))",
-            "y /= y.sum(axis=1, keepdims=True)",
-        ]
-    else:
-        code += [
-            f"y[:, {o}] = {f.decoded_formula(PYTHON, t, f'y[:, {o}]')}"
-            for o, t in enumerate(schema.targets)
-        ]
+    def with_curves(curves: Curves) -> str:
+        return (
+            f"_curves(x, {', '.join(map(table, (curves.features, curves.knots, curves.values)))})"
+        )
+
+    language = ArrayLanguage(PYTHON, lambda name, i: f"{name}[:, {i}]", table, with_curves)
+    code = [
+        f"x = np.empty((len(v), {len(interface.schema.features)}), order='F')",
+        "y, fault = 0.0, np.zeros(len(v), bool)",
+        *statements(interface.steps, language),
+    ]
     usage = ["A model exported by tfann. Call predict(data), with the names in quotes below."]
     usage += ["A date may also be a datetime or an ISO text.", ""]
     lines = [
@@ -107,7 +100,7 @@ def write(interface: Interface, path: Path) -> None:
         "\nimport math\n\nimport numpy as np\n",
         *_inputs(interface),
         "\n" + _HELPERS + "\n\ndef _compute(v):",
-        *(f"    {line}" for line in [*code, "y[fault] = nan", "return y\n\n"]),
+        *(f"    {line}" for line in [*code, "return y\n\n"]),
         *tables,
     ]
     path.write_text("\n".join(lines) + "\n", "utf-8")
@@ -127,3 +120,6 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     pairs = zip(interface.schema.inputs, interface.named_columns(values).values(), strict=True)
     columns = {column.name: _as_loaded(cells, column.levels) for column, cells in pairs}
     return runpy.run_path(str(path))["predict"](columns)
+
+
+FORMAT = Format(write, run, has_strings=True)

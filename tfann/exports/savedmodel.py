@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tfann.exports.interface import Interface
+from tfann.exports.interface import Format, Interface
 from tfann.exports.tensorflow_ops import named_outputs, on_cpu, signature, tf
 
-HAS_STRINGS = True
 MARK = Path("assets.extra", "tfann.txt")
 
 
-def _lookup(codes: dict[str, float]) -> Any:
+def _table(codes: dict[str, float]) -> Any:
     values = tf.constant(list(codes.values()), tf.float64)
     return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(list(codes), values), -1)
 
@@ -23,7 +22,8 @@ def write(interface: Interface, path: Path) -> None:
     module.tables = {}
     for index, column in enumerate(schema.inputs):
         if column.levels:
-            module.tables[str(index)] = list(map(_lookup, interface.codes(column)))
+            lookup = interface.lookup(column)
+            module.tables[str(index)] = [_table(lookup.exact), _table(lookup.lower)]
 
     def codes(index: int, texts: Any) -> Any:
         exact, lower = module.tables[str(index)]
@@ -52,3 +52,6 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     inputs = {name: tf.constant(cells) for name, cells in interface.named_columns(values).items()}
     outputs = loaded.signatures["serving_default"](**inputs)
     return np.column_stack([outputs[name] for name in interface.output_names])
+
+
+FORMAT = Format(write, run, has_strings=True, mark=MARK)

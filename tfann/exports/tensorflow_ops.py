@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tfann.activations import ACTIVATIONS
+from tfann.backend.process import refuse_forked_tensorflow
+from tfann.backend.startup import quiet
 from tfann.exports.interface import Interface
-from tfann.exports.tensors import program
-from tfann.keras_io.process import refuse_forked_tensorflow
-from tfann.keras_io.startup import quiet
-from tfann.network import Layer
+from tfann.exports.tensors import flag, program
+from tfann.model.activations import ACTIVATIONS
+from tfann.model.network import Layer
 
 with quiet():
     import tensorflow as tf
@@ -47,7 +47,7 @@ def named_outputs(interface: Interface, columns: Sequence[Any]) -> dict[str, Any
         by_curve = tf.transpose(tf.reshape(ramps, (-1, count, width)), (1, 0, 2))
         return tf.reshape(tf.transpose(by_curve @ constant(steps), (1, 0, 2)), (-1, count * depth))
 
-    o = SimpleNamespace(
+    o: Any = SimpleNamespace(
         **{name: getattr(tf.math, name) for name in _SHARED.split()},
         where=tf.where,
         mod=tf.math.floormod,
@@ -55,10 +55,11 @@ def named_outputs(interface: Interface, columns: Sequence[Any]) -> dict[str, Any
         take=lambda x, columns: tf.gather(x, columns, axis=1),
         concatenate=lambda parts: tf.concat(parts, axis=1),
         sum=lambda x: tf.reduce_sum(x, axis=1, keepdims=True),
+        flag=lambda condition: flag(o, condition),
         mix=mix,
         dense=dense,
     )
-    outputs = program(o, interface.schema, interface.network, tf.stack(columns, axis=1))
+    outputs = program(o, interface.steps, tf.stack(columns, axis=1))
     return dict(zip(interface.output_names, tf.unstack(outputs, axis=1), strict=True))
 
 

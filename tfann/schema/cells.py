@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfann.config.keys import Files
-from tfann.errors import counted, shown
-from tfann.schema.encoding import Column
+from tfann.schema.encoding import Column, Kind
 from tfann.schema.levels import level_codes
 from tfann.tables.dates import is_temporal, parse_dates
 from tfann.tables.numbers import NO_ROWS, Parsed, has_points, is_text, parse_numbers
-from tfann.tables.table import Table
+from tfann.tables.table import SourceKind, Table
+from tfann.text import counted, shown
 
 _EXPECTED = {
-    "number": "a number",
-    "date": "a date such as 2024-01-31, not a serial number",
-    "time": "a time of day such as 18:30",
+    Kind.NUMBER: "a number",
+    Kind.DATE: "a date such as 2024-01-31, not a serial number",
+    Kind.TIME: "a time of day such as 18:30",
 }
 
 
@@ -30,11 +30,11 @@ class Cells:
 
 def _parse(table: Table, index: int, column: Column, options: Files) -> Parsed:
     cells, source = table.columns[index], table.source
-    if column.kind == "category":
+    if column.kind is Kind.CATEGORY:
         return Parsed(level_codes(cells, column.levels, options.missing), NO_ROWS)
-    if column.kind != "number":
+    if column.kind is not Kind.NUMBER:
         return parse_dates(
-            cells, column.kind, options.date_order, column.convention, options.missing
+            cells, column.kind is Kind.TIME, options.date_order, column.convention, options.missing
         )
     if is_temporal(cells):
         return Parsed(np.full(len(cells), np.nan), np.arange(len(cells)))
@@ -42,7 +42,7 @@ def _parse(table: Table, index: int, column: Column, options: Files) -> Parsed:
     # Training's decimal comma explains a 1,250 here, but must not make 1.250 a thousand.
     if hint is None and column.convention == "," and is_text(cells) and not has_points(cells):
         hint = ","
-    if hint is None and (source.separator == "," or source.kind != "text"):
+    if hint is None and (source.separator == "," or source.kind is not SourceKind.TEXT):
         hint = "."
     return parse_numbers(cells, options.decimal, hint, options.missing)
 
@@ -53,7 +53,7 @@ def are_markers(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
         return np.isin(values, [*markers, *np.array(markers, np.float32).tolist()])
 
 
-def _problem(table: Table, index: int, kind: str, parsed: Parsed) -> str | None:
+def _problem(table: Table, index: int, kind: Kind, parsed: Parsed) -> str | None:
     if len(parsed.unreadable):
         row, others = parsed.unreadable[0], len(parsed.unreadable) - 1
         more = f" (and {counted(others, 'more cell')} like it)" if others else ""
@@ -65,7 +65,7 @@ def _problem(table: Table, index: int, kind: str, parsed: Parsed) -> str | None:
     if parsed.ambiguous is None:
         return None
     cell = f"{table.place(parsed.ambiguous, index)}: {shown(table.cell(parsed.ambiguous, index))}"
-    if kind == "number":
+    if kind is Kind.NUMBER:
         return (
             f"{cell} may have a decimal comma or a thousands separator. "
             'Set `decimal: ","` or `decimal: "."`.'
@@ -79,7 +79,7 @@ def _problem(table: Table, index: int, kind: str, parsed: Parsed) -> str | None:
 def read_cells(table: Table, index: int, column: Column, options: Files) -> Cells:
     """Infinities and no-reading markers are still in the values."""
     parsed = _parse(table, index, column, options)
-    if column.kind == "number":
+    if column.kind is Kind.NUMBER:
         for marker in options.missing:
             try:
                 parsed.values[are_markers(parsed.values, [float(marker.replace(",", "."))])] = (

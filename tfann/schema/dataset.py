@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfann.config.keys import Config
-from tfann.errors import TfannError, shown
+from tfann.errors import TfannError
 from tfann.schema.cells import read_cells
-from tfann.schema.encoding import Column, Schema
+from tfann.schema.encoding import Column, Kind, Schema
 from tfann.schema.levels import row_keys
-from tfann.schema.roles import Survey, weight_problem
+from tfann.schema.roles import Role, Survey, weight_problem
 from tfann.tables.table import Table
+from tfann.text import shown
+
+_FLOAT64_VALUES = 2e6  # a larger table's features take half the memory in float32
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def _hash(text: str) -> int:
 
 def _helper_values(table: Table, found: Survey, key: str, config: Config) -> tuple[int, np.ndarray]:
     profile = found.profiles[found.named[key][0]]
-    column = profile.column if profile.column.kind != "category" else Column("", "date")
+    column = profile.column if profile.column.kind is not Kind.CATEGORY else Column("", Kind.DATE)
     cells = read_cells(table, profile.index, column, config)
     if cells.problem:
         raise TfannError(cells.problem)
@@ -63,7 +66,8 @@ def _fold_keys(table: Table, rows: np.ndarray, found: Survey, config: Config) ->
         absent = ~np.isfinite(keys)
     else:
         return None
-    for row in rows[absent[rows]][:1]:
+    if absent[rows].any():
+        row = rows[absent[rows].argmax()]
         raise TfannError(
             f"{table.place(row, index)}: found {shown(table.cell(row, index))}, but the folds "
             "need this column in every row. Fill it in."
@@ -75,8 +79,9 @@ def _weights(table: Table, rows: np.ndarray, found: Survey, config: Config) -> n
     if not config.weight:
         return np.ones(len(rows))
     index, weights = _helper_values(table, found, "weight", config)
-    for row in rows[~(np.isfinite(weights[rows]) & (weights[rows] >= 0))][:1]:
-        raise TfannError(weight_problem(table, row, index))
+    wrong = ~(np.isfinite(weights[rows]) & (weights[rows] >= 0))
+    if wrong.any():
+        raise TfannError(weight_problem(table, rows[wrong.argmax()], index))
     mean = found.profiles[index].present.mean()
     if not mean > 0:
         raise config.error("weight", "is 0 in every row. Give some rows a weight.")
@@ -93,7 +98,7 @@ def make_dataset(
     config: Config,
 ) -> Dataset:
     """`values` and `truth` are those of the given `rows` of the table."""
-    dtype = np.float64 if len(found.kept) * len(schema.features) < 2e6 else np.float32
+    dtype = np.float64 if len(found.kept) * len(schema.features) < _FLOAT64_VALUES else np.float32
     return Dataset(
         values,
         truth,
@@ -108,6 +113,6 @@ def make_dataset(
 def surveyed_dataset(found: Survey, schema: Schema, config: Config) -> Dataset:
     values, truth = (
         np.array([profile.values for profile in found.with_role(role)]).T
-        for role in ("input", "target")
+        for role in (Role.INPUT, Role.TARGET)
     )
     return make_dataset(found.table, found.kept, values, truth, found, schema, config)

@@ -6,7 +6,9 @@ categories as codes and dates as seconds; those become `features` (N, F); a netw
 """
 
 from dataclasses import dataclass, fields
+from enum import StrEnum
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,37 @@ from tfann.tables.dates import date_text
 UNSEEN = -1.0  # the code of a category that training never saw
 
 
+_CACHED_FEATURES = 100_000  # a block of this many stays in the processor's cache
+_LARGEST_EXPONENT = 700  # exp of more overflows
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    CATEGORY = "category"
+    DATE = "date"
+    TIME = "time"
+
+
+class FeatureKind(StrEnum):
+    VALUE = "value"
+    LOG = "log"
+    WAVE = "wave"
+    LEVEL = "level"  # 1 at one code
+    MISSING = "missing"  # 1 where the value is
+
+
+class LabelType(StrEnum):
+    """How Python gets a classifier's labels."""
+
+    TEXT = "text"
+    WHOLE = "whole"
+    TRUTH = "truth"
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: str  # "number", "category", "date" or "time"
+    kind: Kind
     low: float = 0.0
     high: float = 0.0
     levels: tuple[str, ...] = ()
@@ -36,16 +65,17 @@ class Column:
     def show(self, value: float) -> str:
         if np.isnan(value) or (self.levels and value == UNSEEN):
             return "-"
-        if self.kind == "category":
+        if self.kind is Kind.CATEGORY:
             return self.levels[int(value)]
-        if self.kind != "number":
-            return date_text(value, self.kind)
+        if self.kind is not Kind.NUMBER:
+            return date_text(value, is_time_of_day=self.kind is Kind.TIME)
         span = (self.high - self.low) or abs(value) or 1.0
-        return f"{value:.{int(np.clip(6 + np.log10(max(abs(value) / span, 1)), 6, 15))}g}"
+        digits = 6 + np.log10(max(abs(value) / span, 1))  # more where it is far from 0
+        return f"{value:.{int(min(digits, 15))}g}"
 
     def spread(self, shares: np.ndarray) -> np.ndarray:
         """Values across the training range, for shares from 0 to 1."""
-        if self.kind == "category":
+        if self.kind is Kind.CATEGORY:
             return np.minimum(np.floor(shares * len(self.levels)), len(self.levels) - 1)
         if self.log:
             return self.low * (self.high / self.low) ** shares
@@ -57,33 +87,23 @@ class Feature:
     """(f(value) - center) / scale, with `fill` in place of f for a missing value."""
 
     input: int
-    kind: str  # f is "value", "log", "wave", "level" (1 at one code) or "missing" (1 if it is)
+    kind: FeatureKind  # which f
     parameter: float = 0.0  # a wave's period, or a level's code
     phase: float = 0.0
     fill: float = 0.0
     center: float = 0.0
     scale: float = 1.0
 
-
-FEATURE_KINDS = ("value", "log", "wave", "level", "missing")
-
-
-def unscaled(kind: str, values: np.ndarray, parameter: Any, phase: Any) -> np.ndarray:
-    """f of the values: NaN where they are missing."""
-    if kind == "log":
-        return np.log(np.where(values > 0, values, np.nan))
-    if kind == "wave":
-        return np.sin(values % parameter * (2 * np.pi / parameter) + phase)
-    if kind == "level":
-        return np.where(values >= 0, values == parameter, np.nan)
-    return np.isnan(values).astype(float) if kind == "missing" else values
+    @property
+    def is_smooth(self) -> bool:
+        return self.kind in (FeatureKind.VALUE, FeatureKind.LOG)
 
 
 @dataclass(frozen=True)
 class FeatureGroup:
     """The fields of all features of one kind, as arrays."""
 
-    kind: str
+    kind: FeatureKind
     places: np.ndarray
     input: np.ndarray
     parameter: np.ndarray
@@ -93,6 +113,50 @@ class FeatureGroup:
     scale: np.ndarray
 
 
+def unscaled(o: Any, feature: Feature | FeatureGroup, values: Any, is_absent: Any) -> Any:
+    """f of the values, in any arithmetic `o`: NumPy, tensors or source text."""
+    match feature.kind:
+        case FeatureKind.LOG:
+            return o.log(values)
+        case FeatureKind.WAVE:
+            within = o.mod(values, o.constant(feature.parameter))
+            angle = within * o.constant(2 * np.pi / feature.parameter)
+            return o.sin(angle + o.constant(feature.phase))
+        case FeatureKind.LEVEL:
+            return o.flag(o.equal(values, o.constant(feature.parameter)))
+        case FeatureKind.MISSING:
+            return o.flag(is_absent)
+    return values
+
+
+def encoded(o: Any, feature: Feature | FeatureGroup, values: Any, is_absent: Any) -> Any:
+    """The feature as a network sees it. `is_absent` is None where no value can be."""
+    found = unscaled(o, feature, values, is_absent)
+    if is_absent is not None and feature.kind is not FeatureKind.MISSING:
+        found = o.where(is_absent, o.constant(feature.fill), found)
+    return (found - o.constant(feature.center)) / o.constant(feature.scale)
+
+
+ARRAYS = SimpleNamespace(
+    log=lambda values: np.log(np.where(values > 0, values, 1.0)),
+    mod=np.mod,
+    sin=np.sin,
+    equal=np.equal,
+    where=np.where,
+    flag=lambda condition: condition.astype(float),
+    constant=lambda value: value,
+)
+
+
+def absent(kind: FeatureKind, values: np.ndarray) -> np.ndarray:
+    """Where a feature of this kind has nothing to go on."""
+    if kind is FeatureKind.LOG:
+        return ~(values > 0)
+    if kind is FeatureKind.LEVEL:
+        return ~(values > UNSEEN)
+    return np.isnan(values)
+
+
 @dataclass(frozen=True)
 class Schema:
     inputs: tuple[Column, ...]
@@ -100,7 +164,7 @@ class Schema:
     targets: tuple[Column, ...]
     columns: tuple[str, ...]  # every column of the training table, in order
     missing: tuple[str, ...] = ()
-    label_type: str = "text"  # how Python gets class labels: "text", "whole" or "truth"
+    label_type: LabelType = LabelType.TEXT
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -112,7 +176,7 @@ class Schema:
 
     @cached_property
     def smooth_features(self) -> list[int]:
-        return [i for i, feature in enumerate(self.features) if feature.kind in ("value", "log")]
+        return [i for i, feature in enumerate(self.features) if feature.is_smooth]
 
     @cached_property
     def level_names(self) -> set[str]:
@@ -126,7 +190,7 @@ class Schema:
     @cached_property
     def feature_groups(self) -> list[FeatureGroup]:
         groups = []
-        for kind in FEATURE_KINDS:
+        for kind in FeatureKind:
             if places := [i for i, feature in enumerate(self.features) if feature.kind == kind]:
                 names = (field.name for field in fields(FeatureGroup)[2:])
                 arrays = (np.array([getattr(self.features[i], n) for i in places]) for n in names)
@@ -135,12 +199,11 @@ class Schema:
 
     def encode(self, values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         features: np.ndarray = np.empty((len(values), len(self.features)), dtype)
-        block = 100_000 // len(self.features) + 1  # stays in the processor's cache
+        block = _CACHED_FEATURES // len(self.features) + 1
         for rows in (slice(start, start + block) for start in range(0, len(values), block)):
-            for g in self.feature_groups:
-                found = unscaled(g.kind, values[rows, g.input], g.parameter, g.phase)
-                found = np.where(np.isnan(found), g.fill, found)
-                features[rows, g.places] = (found - g.center) / g.scale
+            for group in self.feature_groups:
+                own = values[rows, group.input]
+                features[rows, group.places] = encoded(ARRAYS, group, own, absent(group.kind, own))
         return features
 
     @cached_property
@@ -168,5 +231,7 @@ class Schema:
             return odds / odds.sum(axis=1, keepdims=True)
         for index, target in enumerate(self.targets):
             values = outputs[:, index] * target.scale + target.center
-            outputs[:, index] = np.exp(np.minimum(values, 700)) if target.log else values
+            outputs[:, index] = (
+                np.exp(np.minimum(values, _LARGEST_EXPONENT)) if target.log else values
+            )
         return outputs

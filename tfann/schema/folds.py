@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfann.config.keys import Config
-from tfann.errors import TfannError, counted, note
+from tfann.errors import TfannError
+from tfann.notes import note
 from tfann.schema.dataset import Dataset
+from tfann.text import counted
 
 DEFAULT_FOLDS = 5
 MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
@@ -19,9 +21,13 @@ class Folds:
     method: str
     cuts: np.ndarray | None = None  # the times at which forward folds begin
 
+    @property
+    def is_forward(self) -> bool:
+        return self.cuts is not None
+
     def trains(self, fold: int, labels: np.ndarray | None = None) -> np.ndarray:
         labels = self.labels if labels is None else labels
-        return labels != fold if self.cuts is None else labels < fold
+        return labels < fold if self.is_forward else labels != fold
 
     def held(self, fold: int) -> np.ndarray:
         return np.flatnonzero(self.labels == fold)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ _NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+|,(?!\d{3}$)\d+)?([eE][-+]?\d\d?)?", r
 _WHOLE = re.compile(r"(-?\d+)[.,]0+")
 
 
-def ignores_case(text: str, levels: Sequence[str]) -> bool:
+def _ignores_case(text: str, levels: Sequence[str]) -> bool:
     """Co and CO are different things. Beside a yes, No and NO are not."""
     if text.casefold() == "no":
         return any(level.strip().casefold() == "yes" for level in levels)
@@ -30,7 +31,7 @@ def _keys(texts: Sequence[str], known: Sequence[str]) -> list[str]:
         text = text.rstrip(".。\0") or text
         if whole := _WHOLE.fullmatch(text):
             return whole[1]
-        return text.casefold() if ignores_case(text, known) else text
+        return text.casefold() if _ignores_case(text, known) else text
 
     return [key(tidy(text)) for text in texts]
 
@@ -59,7 +60,7 @@ def find_levels(column: pa.Array, missing: Sequence[str]) -> tuple[tuple[str, ..
     return tuple(levels), merged
 
 
-def spellings(levels: Sequence[str]) -> dict[str, int]:
+def _spellings(levels: Sequence[str]) -> dict[str, int]:
     """Each level's code, also under the texts that its number has after a trip through a float."""
     owners: dict[str, set[int]] = {}
     for code, level in enumerate(levels):
@@ -71,10 +72,23 @@ def spellings(levels: Sequence[str]) -> dict[str, int]:
     return others | {level: code for code, level in enumerate(levels)}
 
 
+@dataclass(frozen=True)
+class Lookup:
+    """How an export finds a category's code: by the exact text, or else by it in lower case."""
+
+    exact: dict[str, float]  # NaN for a text that means missing
+    lower: dict[str, float]
+
+
+def lookup(levels: Sequence[str], missing: Sequence[str]) -> Lookup:
+    exact = dict.fromkeys(("", *missing), np.nan)
+    exact |= {text: float(code) for text, code in _spellings(levels).items()}
+    return Lookup(exact, {t.lower(): code for t, code in exact.items() if _ignores_case(t, levels)})
+
+
 def level_codes(column: pa.Array, levels: Sequence[str], missing: Sequence[str]) -> np.ndarray:
     texts, positions = distinct(column)
-    known = spellings(levels)
-    codes = dict.fromkeys(["", *_keys(missing, levels)], np.nan)
-    codes |= dict(zip(_keys(list(known), levels), map(float, known.values()), strict=True))
+    known = lookup(levels, missing).exact
+    codes = dict(zip(_keys(list(known), levels), known.values(), strict=True))
     codes |= {key: float(code) for code, key in enumerate(_keys(levels, levels))}
     return np.array([codes.get(key, UNSEEN) for key in _keys(texts, levels)])[positions]

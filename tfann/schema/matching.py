@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfann.config.keys import Files
-from tfann.errors import TfannError, counted, listed, note, shown
+from tfann.errors import TfannError
+from tfann.notes import note
 from tfann.schema.cells import are_markers, read_cells
-from tfann.schema.encoding import UNSEEN, Column, Schema
-from tfann.tables.table import Table, tidy
+from tfann.schema.encoding import UNSEEN, Column, Kind, Schema
+from tfann.tables.table import SourceKind, Table, tidy
+from tfann.text import counted, listed, shown
 
 _MOST_VALUES = 1000  # per finding, so that memory does not grow with the rows
 
@@ -67,7 +69,11 @@ def with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
     inputs, targets = ([c.name for c in part] for part in (schema.inputs, schema.targets))
     first_row = [tidy(str(table.cell(0, index))) for index in range(len(table.columns))]
     # Names that are all numbers, such as wavelengths, look like data to the reader.
-    if table.source.kind != "typed" and set(inputs) <= set(first_row) and schema.columns[0] != "0":
+    if (
+        table.source.kind is not SourceKind.TYPED
+        and set(inputs) <= set(first_row)
+        and schema.columns[0] != "0"
+    ):
         return replace(table.take(np.arange(1, len(table))), header=first_row)
     unlabelled = [name for name in schema.columns if name not in targets]
     orders = {tuple(names) for names in (schema.columns, unlabelled, inputs)}
@@ -78,7 +84,7 @@ def with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
             f"and the model was trained on {listed(map(shown, schema.columns), 12)}. "
             "Give the columns names."
         )
-    is_obvious = table.source.kind == "typed" and list(fitting[0]) == inputs
+    is_obvious = table.source.kind is SourceKind.TYPED and list(fitting[0]) == inputs
     if not is_obvious and list(fitting[0]) != table.names:
         note(f"The columns have no names, and are taken as {listed(map(shown, fitting[0]))}.")
     return replace(table, header=list(fitting[0]))
@@ -110,7 +116,7 @@ def read_values(
         found[np.isinf(found) | are_markers(found, column.markers + column.spare_markers)] = np.nan
         effect = "filled in" if are_inputs else "not used"
         findings.add(table, index, np.isnan(found), f"missing and {effect}")
-        if column.kind == "category":
+        if column.kind is Kind.CATEGORY:
             effect = "taken as an average level" if are_inputs else "counted as an error"
             findings.add(table, index, found == UNSEEN, f"a level not seen in training ({effect})")
         elif are_inputs:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfann.config.keys import Files
-from tfann.errors import counted, listed, shown
 from tfann.schema.cells import Cells, are_markers, read_cells
-from tfann.schema.encoding import Column
+from tfann.schema.encoding import Column, Kind
 from tfann.schema.levels import find_levels
 from tfann.tables.dates import are_serial_dates, date_readings, is_temporal, time_readings
 from tfann.tables.numbers import CURRENCIES, is_text, missing_test, plain_numbers, readings
 from tfann.tables.table import Table
+from tfann.text import counted, listed, shown
 
-_READERS = {"number": readings, "date": date_readings, "time": time_readings}
+_READERS = {Kind.NUMBER: readings, Kind.DATE: date_readings, Kind.TIME: time_readings}
 _WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,_-][^\d\s]{0,7}[23]?)")
 _DATE_WORD = re.compile(r"date|datum|day|time|when|日期", re.I)
 _LARGEST = 1e150  # squares of larger numbers overflow
@@ -28,8 +28,6 @@ class Profile:
     problem: str | None = None  # an error if the column is used
     remarks: list[str] = field(default_factory=list)  # notes if it is used
     missing: int = 0  # cells, in the whole table
-    role: str = "input"
-    why: str = ""
 
     @property
     def present(self) -> np.ndarray:
@@ -47,7 +45,7 @@ def _sample(table: Table, index: int, options: Files) -> list[str]:
     return []
 
 
-def _kind(sample: list[str]) -> str:
+def _kind(sample: list[str]) -> Kind:
     probe = sample[:: len(sample) // 100 + 1]
     for kind, read in _READERS.items():
         readable = [cell for cell in probe if read(cell)]
@@ -55,23 +53,26 @@ def _kind(sample: list[str]) -> str:
         # Many different numbers beside one "<0.01" are still numbers, however common that is.
         if 2 * len(readable) > len(probe) or len(set(readable)) >= 8 * max(others, 1):
             return kind
-    return "category" if sample else "number"
+    return Kind.CATEGORY if sample else Kind.NUMBER
 
 
-def _unit_problem(table: Table, index: int, sample: list[str], kind: str) -> str | None:
+def _unit_problem(table: Table, index: int, sample: list[str], kind: Kind) -> str | None:
     place = f"{table.source.name}, column {shown(table.names[index])}"
     signs = set("".join(sample)) & set(CURRENCIES)
-    if kind == "number" and len(signs) > 1:
+    if kind is Kind.NUMBER and len(signs) > 1:
         return f"{place}: mixes the currencies {listed(sorted(signs))}. Convert them to one."
     bare = [cell for cell in sample if "%" not in cell]
-    if kind == "number" and len(bare) < len(sample):
-        for cell in (c for c in bare if any(1 < abs(v) < 999 for v in readings(c).values())):
-            return f"{place}: {shown(cell)} has no % sign, but other cells do. Write them alike."
-    if kind == "time" and len({len(re.findall(r"[:.]\d\d\b", cell)[:2]) for cell in sample}) > 1:
+    if kind is Kind.NUMBER and len(bare) < len(sample):
+        large = [c for c in bare if any(1 < abs(v) < 999 for v in readings(c).values())]
+        if large:
+            return (
+                f"{place}: {shown(large[0])} has no % sign, but other cells do. Write them alike."
+            )
+    if kind is Kind.TIME and len({len(re.findall(r"[:.]\d\d\b", cell)[:2]) for cell in sample}) > 1:
         return f"{place}: some times have seconds and some do not. Write all as h:mm:ss."
     measures = list(filter(None, map(_WITH_UNIT.fullmatch, set(sample))))
     is_measured = len(measures) > max(10, 0.8 * len(set(sample)))
-    if kind == "category" and is_measured and len({m["unit"] for m in measures}) <= 3:
+    if kind is Kind.CATEGORY and is_measured and len({m["unit"] for m in measures}) <= 3:
         return (
             f"{place}: cells such as {shown(sample[0])} are numbers with a unit. Move the unit "
             "to the header, or list the column under `categorical` or `ignore`."
@@ -130,8 +131,8 @@ def profile_column(table: Table, index: int, options: Files, as_category: bool) 
     cells = table.columns[index]
     is_open = is_text(cells) and not as_category and plain_numbers(cells) is None
     sample = _sample(table, index, options) if is_open else []
-    kind = "category" if as_category else "date" if is_temporal(cells) else _kind(sample)
-    levels, merged = find_levels(cells, options.missing) if kind == "category" else ((), [])
+    kind = Kind.CATEGORY if as_category else Kind.DATE if is_temporal(cells) else _kind(sample)
+    levels, merged = find_levels(cells, options.missing) if kind is Kind.CATEGORY else ((), [])
     column = Column(table.names[index], kind, levels=levels)
     read = read_cells(table, index, column, options)
     problem = read.problem or _unit_problem(table, index, sample, kind)
@@ -139,7 +140,7 @@ def profile_column(table: Table, index: int, options: Files, as_category: bool) 
     profile = Profile(index, column, read.values, problem, _missing_remark(table, index, read))
     if merged:
         profile.remarks.append(f"In {shown(column.name)}, these are one level: {listed(merged)}.")
-    if kind == "number":
+    if kind is Kind.NUMBER:
         _screen(profile, table, options)
         if _DATE_WORD.search(column.name) and are_serial_dates(profile.present):
             profile.remarks.append(
@@ -154,7 +155,7 @@ def with_range(profile: Profile, rows: np.ndarray) -> Profile:
     """The profile of the rows that training keeps."""
     profile = replace(profile, values=profile.values[rows])
     column, present = profile.column, profile.present
-    if column.kind == "category":
+    if column.kind is Kind.CATEGORY:
         used, codes = np.unique(present, return_inverse=True)
         profile.values[~np.isnan(profile.values)] = present = codes
         column = replace(column, levels=tuple(column.levels[int(code)] for code in used))

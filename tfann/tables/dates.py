@@ -41,7 +41,7 @@ def _clock_seconds(parts: dict[str, str | None]) -> float:
         int(parts[p] or 0) for p in ("hour", "minute", "zone_h", "zone_m")
     )
     if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"] == "pm")
+        hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
     zone = (zone_h * 3600 + zone_m * 60) * (-1 if parts["sign"] == "-" else 1)
     return hour * 3600 + minute * 60 + float((parts["second"] or "0").replace(",", ".")) - zone
 
@@ -106,12 +106,16 @@ def _seconds(stamps: pa.Array) -> np.ndarray:
 
 
 def parse_dates(
-    column: pa.Array, kind: str, stated: str | None, hint: str | None, missing: Iterable[str] = ()
+    column: pa.Array,
+    is_time_of_day: bool,
+    stated: str | None,
+    hint: str | None,
+    missing: Iterable[str] = (),
 ) -> Parsed:
     """`stated` is the user's date order; `hint` settles what the column itself leaves open."""
     if is_temporal(column):
         return Parsed(_seconds(column), NO_ROWS)
-    if kind == "date" and is_text(column) and not missing:
+    if not is_time_of_day and is_text(column) and not missing:
         for iso_type in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
             try:
                 return Parsed(_seconds(column.cast(iso_type)), NO_ROWS)
@@ -119,7 +123,7 @@ def parse_dates(
                 continue
     texts, positions = distinct(column)
     blank = np.array(list(map(missing_test(missing), texts)), bool)
-    read = date_readings if kind == "date" else time_readings
+    read = time_readings if is_time_of_day else date_readings
     found = [{} if skip else read(cell) for cell, skip in zip(texts, blank, strict=True)]
     orders = _possible_orders(found)
     known = hint if all(hint in cell for cell in found if cell) else None
@@ -131,6 +135,6 @@ def parse_dates(
     return Parsed(values, unreadable, int(ambiguous[0]) if len(ambiguous) else None, order)
 
 
-def date_text(seconds: float, kind: str = "date") -> str:
+def date_text(seconds: float, is_time_of_day: bool) -> str:
     text = str(np.datetime64(round(seconds), "s")).replace("T", " ")
-    return text[-8:] if kind == "time" else text.removesuffix(" 00:00:00")
+    return text[-8:] if is_time_of_day else text.removesuffix(" 00:00:00")

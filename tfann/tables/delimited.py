@@ -19,11 +19,13 @@ import pyarrow.csv
 
 from tfann import limits
 from tfann.config.keys import Files
-from tfann.errors import TfannError, note, shown
+from tfann.errors import TfannError
 from tfann.files import detect_encoding
+from tfann.notes import note
 from tfann.tables.layout import SAMPLE_ROWS, Layout, Row, find_layout, is_blank, is_value
 from tfann.tables.numbers import decimal_marks
-from tfann.tables.table import Source, Table
+from tfann.tables.table import Source, SourceKind, Table
+from tfann.text import shown
 
 BLOCK = 4_000_000  # characters
 WHITESPACE = " "
@@ -79,7 +81,9 @@ def _find_separator(lines: list[str]) -> str:
         width = mode(len(cells) for cells in rows[len(rows) // 2 :])
         regular = sum(len(cells) == width for cells in rows) / len(rows)
         glued = sum(any(map(_is_glued, cells)) for cells in body) / len(body)
-        return (regular if width > 1 else 0.1 * (separator == ",")) - 0.5 * glued
+        if width == 1:  # a comma is the harmless guess for a single column
+            regular = 0.1 if separator == "," else 0.0
+        return regular - 0.5 * glued
 
     return max(("\t", ";", "|", ",", WHITESPACE), key=merit)
 
@@ -113,7 +117,9 @@ def _read_head(stream: TextIO, name: str, options: Files) -> tuple[list[str], La
         layout = _with_short_header(layout, len(header), body, name)
     marks = decimal_marks(islice(chain(*body), 5000))
     decimal = options.decimal or (marks.pop() if len(marks) == 1 else None)
-    source = Source(name, "text", layout.has_header, separator, decimal, is_bare_utf8=is_bare_utf8)
+    source = Source(
+        name, SourceKind.TEXT, layout.has_header, separator, decimal, is_bare_utf8=is_bare_utf8
+    )
     return lines[layout.first_line - 1 :], layout, source
 
 

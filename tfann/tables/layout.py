@@ -9,10 +9,12 @@ from statistics import median_high, mode
 import numpy as np
 
 from tfann import limits
-from tfann.errors import TfannError, note, shown
+from tfann.errors import TfannError
+from tfann.notes import note
 from tfann.tables.dates import date_readings, time_readings
 from tfann.tables.numbers import missing_test, readings
 from tfann.tables.table import Table
+from tfann.text import shown
 
 Row = tuple[int, list[str]]  # line number, cells
 SAMPLE_ROWS = 200

@@ -54,12 +54,12 @@ def readings(cell: str) -> dict[str, float]:
     if not match:
         return {}
     minuses = bracketed + sum(match[part] == "-" for part in ("sign", "inner", "after"))
-    exponent = int((match["exponent"] or "e0")[1:]) - 2 * bool(match["percent"])
+    exponent = int((match["exponent"] or "e0")[1:]) - (2 if match["percent"] else 0)
     values = {}
     for mark, pattern in _DIGITS.items():
         if minuses < 2 and pattern.fullmatch(match["digits"]):
             digits = re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".")
-            values[mark] = float(f"{'-' * minuses}{digits}e{exponent}")
+            values[mark] = float(f"{'-' if minuses else ''}{digits}e{exponent}")
     return values
 
 

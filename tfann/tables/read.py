@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tfann.config.keys import Files
-from tfann.errors import TfannError, shown
+from tfann.errors import TfannError
 from tfann.tables.delimited import read_text
 from tfann.tables.layout import without_totals
-from tfann.tables.table import Table, concatenate
+from tfann.tables.table import SourceKind, Table, concatenate
 from tfann.tables.typed import read_parquet, read_python
+from tfann.text import shown
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
@@ -80,7 +81,7 @@ def _read_file(path: Path, options: Files, levels: Collection[str]) -> Iterator[
 
 def _filled_columns(table: Table) -> list[int]:
     """All but the columns that have neither a name nor a value."""
-    if table.source.kind != "text":
+    if table.source.kind is not SourceKind.TEXT:
         return list(range(len(table.columns)))
     return [
         index
@@ -95,10 +96,10 @@ def _aligned(block: Table, first: Table) -> Table:
     if block.names == first.names:
         return block
     order = [block.require(name, f"it is in {first.source.name}") for name in first.names]
-    for index in set(_filled_columns(block)) - set(order):
+    if extra := set(_filled_columns(block)) - set(order):
         raise TfannError(
             f"{block.source.name}, from line {block.lines[0]}: the column "
-            f"{shown(block.names[index])} is not at the start of {first.source.name}. "
+            f"{shown(block.names[min(extra)])} is not at the start of {first.source.name}. "
             "Give all parts the same columns, each with a name."
         )
     return replace(block.select(order), header=first.header)

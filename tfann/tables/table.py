@@ -3,13 +3,15 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tfann.errors import TfannError, did_you_mean, listed, shown
+from tfann.errors import TfannError
+from tfann.text import did_you_mean, listed, shown
 
 
 def tidy(text: str) -> str:
@@ -27,10 +29,16 @@ def column_letters(index: int) -> str:
     return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)
 
 
+class SourceKind(Enum):
+    TEXT = auto()
+    WORKBOOK = auto()
+    TYPED = auto()  # Parquet and Python data
+
+
 @dataclass(frozen=True)
 class Source:
     name: str
-    kind: str  # "text", "workbook" or "typed" (Parquet and Python data)
+    kind: SourceKind
     has_header: bool = True
     separator: str = ","
     decimal: str | None = None  # the mark that the file's numbers show, if they show one
@@ -95,10 +103,10 @@ class Table:
 
     def place(self, row: int, column: int) -> str:
         file = next((name for first, name in self.parts[::-1] if first <= row), self.source.name)
-        if self.source.kind == "workbook":
+        if self.source.kind is SourceKind.WORKBOOK:
             where = f"cell {column_letters(self.source.sheet_columns[column])}{self.lines[row]}"
         else:
-            where = f"{'line' if self.source.kind == 'text' else 'row'} {self.lines[row]}"
+            where = f"{'line' if self.source.kind is SourceKind.TEXT else 'row'} {self.lines[row]}"
         return f"{file}, {where}, column {shown(self.names[column])}"
 
     def select(self, indices: Sequence[int]) -> "Table":

@@ -11,7 +11,7 @@ from tfann.errors import TfannError
 from tfann.tables.dates import is_temporal
 from tfann.tables.layout import check_width
 from tfann.tables.numbers import is_text
-from tfann.tables.table import Source, Table
+from tfann.tables.table import Source, SourceKind, Table
 
 BLOCK_CELLS = 1_000_000
 
@@ -69,7 +69,7 @@ def read_python(data: Any) -> Table:
     if len({len(column) for column in columns}) != 1:
         raise TfannError("The data has no columns, or columns of different lengths. Even them.")
     lines = np.arange(1, len(columns[0]) + 1)
-    source = Source("the data", "typed", has_header)
+    source = Source("the data", SourceKind.TYPED, has_header)
     header = [str(name) for name, _ in pairs]
     return Table(header, list(map(_usable, columns)), lines, source, originals=columns)
 
@@ -85,7 +85,7 @@ def read_parquet(path: Path) -> Iterator[Table]:
             for batch in file.iter_batches(BLOCK_CELLS // max(len(names), 1), columns=names):
                 lines = np.arange(first, first + len(batch))
                 columns = [_usable(column) for column in batch.columns]
-                source = Source(str(path), "typed")
+                source = Source(str(path), SourceKind.TYPED)
                 yield Table(names, columns, lines, source, originals=batch.columns)
                 first += len(batch)
     except pa.ArrowException as error:

@@ -10,10 +10,12 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from tfann.config.keys import Files
-from tfann.errors import TfannError, listed, note, shown
+from tfann.errors import TfannError
+from tfann.notes import note
 from tfann.tables.layout import SAMPLE_ROWS, find_layout, is_blank
 from tfann.tables.numbers import decimal_marks
-from tfann.tables.table import Source, Table
+from tfann.tables.table import Source, SourceKind, Table
+from tfann.text import listed, shown
 
 
 def _text(value: Any) -> str:
@@ -86,6 +88,8 @@ def read_workbook(path: Path, options: Files) -> Iterator[Table]:
         [layout.header[i] for i in used] if layout.has_header else layout.header[: len(used)],
         [pa.array([cells[i] for _, cells in rows], pa.string()) for i in used],
         np.array([line for line, _ in rows], int),
-        Source(name, "workbook", layout.has_header, decimal=decimal, sheet_columns=tuple(used)),
+        Source(
+            name, SourceKind.WORKBOOK, layout.has_header, decimal=decimal, sheet_columns=tuple(used)
+        ),
         typed,
     )

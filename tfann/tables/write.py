@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from tfann.errors import TfannError
 from tfann.tables.numbers import as_text, is_text
 from tfann.tables.read import PARQUET, WORKBOOKS
-from tfann.tables.table import Source, Table
+from tfann.tables.table import Source, SourceKind, Table
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS, _SHEET_FIRST_YEAR = 15, 1900
@@ -52,7 +52,9 @@ def rounded(values: np.ndarray) -> pa.Array:
 
 def own_block(columns: dict[str, Any]) -> Block:
     """A block made only of tfann's columns."""
-    table = Table([], [], np.arange(len(next(iter(columns.values())))), Source("", "typed"))
+    table = Table(
+        [], [], np.arange(len(next(iter(columns.values())))), Source("", SourceKind.TYPED)
+    )
     added = {name: pa.array(cells, from_pandas=True) for name, cells in columns.items()}
     return Block(table, added)
 
@@ -68,7 +70,11 @@ def _inert(text: pa.Array) -> pa.Array:
 
 def _cells(column: pa.Array, source: Source, as_typed: bool) -> pa.Array:
     text = as_text(column).cast(pa.string())
-    if pa.types.is_floating(column.type) and source.kind == "text" and source.decimal == ",":
+    if (
+        pa.types.is_floating(column.type)
+        and source.kind is SourceKind.TEXT
+        and source.decimal == ","
+    ):
         text = pc.replace_substring(text, ".", ",")
     elif is_text(column) and not as_typed:
         text = _inert(text)
@@ -76,14 +82,16 @@ def _cells(column: pa.Array, source: Source, as_typed: bool) -> pa.Array:
     content = text.buffers()[2].to_pybytes() if text.buffers()[2] else b""
     if source.separator == " " or any(mark.encode() in content for mark in special):
         pattern = "[" + "".join(f"\\x{ord(mark):02x}" for mark in special) + "]"
-        needs_quotes = pc.match_substring_regex(text, pattern + "|^$" * (source.separator == " "))
+        if source.separator == " ":
+            pattern += "|^$"  # an empty cell would vanish between spaces
+        needs_quotes = pc.match_substring_regex(text, pattern)
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
         text = pc.if_else(needs_quotes, quoted, text)
     return text
 
 
 def _lines(table: Table, added: Iterable[pa.Array], source: Source) -> pa.Buffer:
-    cells = [_cells(column, source, source.kind == "text") for column in table.columns]
+    cells = [_cells(column, source, source.kind is SourceKind.TEXT) for column in table.columns]
     cells += [_cells(column, source, as_typed=False) for column in added]
     cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
     lines = pc.binary_join_element_wise(*cells, source.separator)
@@ -119,7 +127,7 @@ def _write_text(blocks: Iterable[Block], path: Path) -> None:
     start = next(pieces).to_pybytes() + next(pieces).to_pybytes()
     # Excel takes a file for UTF-8 only if it starts with this mark.
     source = first.table.source
-    needs_mark = not source.is_bare_utf8 if source.kind == "text" else not start.isascii()
+    needs_mark = not source.is_bare_utf8 if source.kind is SourceKind.TEXT else not start.isascii()
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "wb") as file:
         file.write(codecs.BOM_UTF8 + start if needs_mark else start)
@@ -133,7 +141,7 @@ def _sheet_values(block: Block, index: int) -> list[Any]:
         return table.sheet_values[index]
     cells = (table.originals or table.columns)[index].to_pylist()
     is_quantity = index in block.quantities
-    if table.source.kind == "text":
+    if table.source.kind is SourceKind.TEXT:
         return [_as_number(cell, table.source.decimal, is_quantity) for cell in cells]
     return [float(c) if is_quantity and isinstance(c, int | Decimal) else c for c in cells]
 

@@ -4,30 +4,41 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import tfann
-from tfann.cluster import find_cluster
-from tfann.errors import TfannError
-from tfann.fitted import Fitted
-from tfann.keras_io.process import gpu_pays, gpus_allowed, refuse_forked_tensorflow
+from tfann.backend.cluster import find_cluster
+from tfann.backend.process import gpu_pays, gpus_allowed, refuse_forked_tensorflow
+from tfann.config.keys import Config
+from tfann.errors import SettingError, TfannError
+from tfann.model.fitted import Fitted
+from tfann.model.outcome import Outcome
+from tfann.model.prediction import labelled_blocks
+from tfann.model.region import fit_region
 from tfann.schema.dataset import digest
-from tfann.training.appraise import appraise, held_out_columns
-from tfann.training.auto import fit_auto
-from tfann.training.named import fit_named, step_work
+from tfann.store.checkpoint import Journal
+from tfann.training.evaluation import calibrations, evaluate, held_out_columns
+from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
-from tfann.training.session import Journal, Session, Watcher
+from tfann.training.session import Session, Watcher
+from tfann.training.solvers.initial import named_stack
+from tfann.training.solvers.registry import OPTIMIZERS
+from tfann.training.strategies.auto import fit_auto
+from tfann.training.strategies.candidate import Selection
+from tfann.training.strategies.named import NamedSettings, fit_named
+
+if TYPE_CHECKING:
+    from tfann.backend.replicas import Replicas
 
 
 def data_digest(problem: Problem) -> str:
     data = problem.data
-    on_disk = problem.spill.digest if problem.spill else ""
+    on_disk = problem.on_disk.digest if problem.on_disk else ""
     return digest(data.values, data.truth, data.weight, data.keys, start=on_disk)
 
 
@@ -41,66 +52,112 @@ def _versions() -> dict[str, str]:
     return found
 
 
-def _may_use_gpus(problem: Problem) -> bool:
-    config = problem.config
-    if config.device == "auto" and find_cluster():  # which takes every GPU that it sees
-        return gpu_pays(step_work(problem), config.total_step or sys.maxsize, with_xla=False)
-    return config.device != "cpu"
+def _start_keras(
+    problem: Problem, named: NamedSettings | None, config: Config
+) -> "Replicas | None":
+    """If the job needs it. Gives the cluster, if there is one."""
+    optimizer = OPTIMIZERS.get(config.solver)
+    batch_rows = optimizer.batch_rows if optimizer else None
+    may_use_gpus = config.device != "cpu"
+    if find_cluster():
+        if named is None or batch_rows is None:
+            raise SettingError(
+                "optimizer", f"is {config.solver}, but TF_CONFIG needs sgd or adam. Change either."
+            )
+        if config.device == "auto":  # a cluster takes every GPU that it sees
+            batch = min(batch_rows(problem.row_count, named.steps), problem.row_count)
+            work = batch * named_stack(problem.schema, named.network).size
+            may_use_gpus = gpu_pays(work, config.total_step or sys.maxsize, with_xla=False)
+    if optimizer and batch_rows is None:
+        return None
+    refuse_forked_tensorflow()
+    with gpus_allowed(may_use_gpus):
+        from tfann.backend.devices import choose_device
+        from tfann.backend.replicas import join_cluster
+
+    choose_device(config.device, 0, 0, True)  # a GPU that is asked for and absent is an error now
+    return join_cluster(config.worker_timeout)
+
+
+def _check_workers_agree(cluster: "Replicas", journal: Journal) -> None:
+    own = np.frombuffer(bytes.fromhex(journal.digest()), np.uint8).astype(float)
+    if (cluster.agree(own) != own).any():
+        raise TfannError(
+            "This worker's data, settings or checkpoint differ from the chief's. Give every "
+            "worker the same table and config and, to resume, the same model folder."
+        )
 
 
 @contextmanager
-def session_for(problem: Problem, journal: Journal, watcher: Watcher | None) -> Iterator[Session]:
+def session_for(
+    problem: Problem,
+    named: NamedSettings | None,
+    config: Config,
+    journal: Journal,
+    watcher: Watcher | None = None,
+) -> Iterator[Session]:
     """Imports come first, so that neither `time_limit` nor the reported time includes them."""
-    config, team = problem.config, None
-    if find_cluster() and config.solver not in ("sgd", "adam"):
-        raise config.error(
-            "optimizer", f"is {config.solver}, but TF_CONFIG needs sgd or adam. Change either."
-        )
-    if config.solver != "lm":
-        refuse_forked_tensorflow()
-        with gpus_allowed(_may_use_gpus(problem)):
-            from tfann.keras_io.devices import choose_device
-            from tfann.keras_io.team import join_cluster
-
-        choose_device(config, 0, 0, True)  # a GPU that is asked for and absent is an error now
-        team = join_cluster(config)
+    cluster = _start_keras(problem, named, config)
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
-    is_threaded = config.chooses_networks or config.folds
+    has_folds = named is None or named.cross_validates
     with (
-        threadpool_limits(1 if is_threaded else None, "blas"),
-        team.failures() if team else nullcontext(),
+        threadpool_limits(1 if has_folds else None, "blas"),
+        cluster.failures() if cluster else nullcontext(),
     ):
-        own = np.frombuffer(bytes.fromhex(journal.digest()), np.uint8).astype(float)
-        if team and (team.agree(own) != own).any():
-            raise TfannError(
-                "This worker's data, settings or checkpoint differ from the chief's. Give every "
-                "worker the same table and config and, to resume, the same model folder."
-            )
+        if cluster:
+            _check_workers_agree(cluster, journal)
         try:
-            yield Session(journal, config.time_limit, watcher, team)
+            yield Session(journal, config.time_limit, watcher, cluster, config.device)
         except KeyboardInterrupt:
             journal.save()
             raise
 
 
+def _select(job: Prepared, config: Config, session: Session) -> Selection:
+    problem = job.problem
+    if job.named:
+        return fit_named(problem, job.named, trial_folds(problem, job.named, config), session)
+    assert problem.folds is not None
+    folds = list(range(problem.folds.count))
+    if problem.is_large and not config.folds:
+        folds = folds[-1:]  # so many rows leave little for more copies to add
+    return fit_auto(problem, folds, session)
+
+
 def fit_model(
-    problem: Problem, checkpoints: Path | None, resume_from: Path | None, watcher: Watcher | None
+    job: Prepared,
+    config: Config,
+    checkpoints: Path | None,
+    resume_from: Path | None,
+    watcher: Watcher | None,
 ) -> tuple[Fitted, dict[str, Any] | None]:
-    """The model, and its held-out predictions if there are any."""
-    config = problem.config
-    journal = Journal(config, data_digest(problem), checkpoints)
+    """The model, with no notes yet, and its held-out predictions if there are any."""
+    path, data = config.validate_data_path, job.problem.data
+    for _ in labelled_blocks(path, job.problem.schema, config) if path else ():
+        pass  # a fault in the table must show before training, not after
+    journal = Journal(config, data_digest(job.problem), checkpoints)
     if resume_from:
         journal.restore(resume_from)
-    with session_for(problem, journal, watcher) as session:
-        fit = (fit_auto if config.chooses_networks else fit_named)(problem, session)
-        outcome = fit.facts | {
-            "optimizer": config.solver,
-            "device": " and ".join(sorted(session.devices)),
-            "rows": problem.row_count,
-            "seconds": session.seconds,
-            "data_sha256": digest(problem.data.values, problem.data.truth),
-            "versions": _versions(),
-        }
-        fitted = appraise(fit, outcome, session)
+    with session_for(job.problem, job.named, config, journal, watcher) as session:
+        selection = _select(job, config, session)
+        seconds, schema = session.seconds, selection.problem.schema
+        blocks = labelled_blocks(path, schema, config) if path else None
+        evaluation, held = evaluate(selection, blocks, session)
+        region = fit_region(schema, data.x)
+        calibrated = calibrations(region, held) if held and not schema.classes else ()
+    outcome = Outcome(
+        course=selection.course,
+        evaluation=evaluation,
+        optimizer=config.solver,
+        device=" and ".join(sorted(selection.places)),
+        rows=job.problem.row_count,
+        seconds=seconds,
+        data_sha256=digest(data.values, data.truth),
+        versions=_versions(),
+        columns=job.columns,
+    )
     resume = journal.arrays() if config.solver == "sgd" else {}
-    return replace(fitted, resume=resume), held_out_columns(fit)
+    fitted = Fitted(
+        schema, selection.network, region, calibrated, selection.history, outcome, resume
+    )
+    return fitted, held_out_columns(selection)

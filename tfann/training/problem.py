@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tfann.config.keys import Config
 from tfann.schema.dataset import Dataset
 from tfann.schema.encoding import Schema
 from tfann.schema.folds import MANY_ROWS, Folds
-from tfann.training.spill import Spill
+from tfann.training.rows_on_disk import RowsOnDisk
 
 ALL_ROWS = -1  # the "fold" of a copy that holds nothing out; lower ones do so with other seeds
+WEIGHTS, ORDER, DROPOUT, SUBSET = range(4)  # purposes of random numbers
 
 
 @dataclass(frozen=True)
@@ -40,35 +40,25 @@ class Objective:
         return float(self.l1 * np.abs(kernels).sum() + self.l2 / 2 * (kernels * kernels).sum())
 
 
-def objective_of(config: Config) -> Objective:
-    loss = "cross_entropy" if config.classifies else config.loss
-    if config.chooses_networks:
-        return Objective(loss, is_mean=True)
-    rates = (config.regularization_rate * (config.regularization == kind) for kind in ("L1", "L2"))
-    return Objective(loss, config.reduction == "mean", *rates)
-
-
 @dataclass(frozen=True)
 class Problem:
-    """N rows and O outputs. With a spill, `data` is a sample of the rows on disk."""
+    """N rows and O outputs. Where the rows are on disk, `data` is a sample of them."""
 
     schema: Schema
     data: Dataset
-    config: Config
+    objective: Objective
+    seed: int = 0
+    precision: float = 0.5  # the error below which a row counts towards accuracy
     folds: Folds | None = None
-    spill: Spill | None = None
-
-    @cached_property
-    def objective(self) -> Objective:
-        return objective_of(self.config)
+    on_disk: RowsOnDisk | None = None
 
     @property
     def row_count(self) -> int:
-        return self.spill.row_count if self.spill else len(self.data)
+        return self.on_disk.row_count if self.on_disk else len(self.data)
 
     @property
     def is_large(self) -> bool:
-        return self.spill is not None or self.row_count > MANY_ROWS
+        return self.on_disk is not None or self.row_count > MANY_ROWS
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -91,6 +81,9 @@ class Problem:
     def held_rows(self, fold: int) -> np.ndarray:
         return np.empty(0, int) if self.folds is None or fold < 0 else self.folds.held(fold)
 
+    def sample(self, count: int) -> np.ndarray:
+        return self.at_most(np.arange(len(self.data)), count, 0)
+
     def gain(self, rows: np.ndarray) -> float:
         """Rescales the loss summed over some rows to the objective's data term."""
         total = 1 if self.objective.is_mean else self.row_count
@@ -105,18 +98,15 @@ class Problem:
         if self.schema.classes:
             hits = outputs.argmax(axis=1) == truth[:, 0]
         else:
-            close = np.abs(self.schema.decode(outputs) - truth) < self.config.precision
+            close = np.abs(self.schema.decode(outputs) - truth) < self.precision
             hits = close[~np.isnan(self.data.y[rows])]
         return float(hits.sum() / max(hits.size, 1))
 
     def random(self, *purpose: int) -> np.random.Generator:
         """Every random choice is a function of the seed and of what it is for."""
-        return np.random.default_rng([self.config.seed, *(number % 2**32 for number in purpose)])
+        return np.random.default_rng([self.seed, *(number % 2**32 for number in purpose)])
 
     def at_most(self, rows: np.ndarray, count: int, fold: int) -> np.ndarray:
         if len(rows) <= count:
             return rows
         return np.sort(self.random(SUBSET, fold).choice(rows, count, replace=False))
-
-
-WEIGHTS, ORDER, DROPOUT, SUBSET = range(4)  # purposes of random numbers

@@ -1,0 +1,1 @@
+"""Starting Keras, and where it runs: devices, replicas and the cluster."""

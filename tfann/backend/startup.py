@@ -1,0 +1,94 @@
+"""Importing this module imports Keras, without TensorFlow's start-up noise."""
+
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, suppress
+
+from tfann.backend.process import may_start_gpus, refuse_forked_tensorflow
+from tfann.errors import TfannError, import_extra
+from tfann.files import write_failure
+from tfann.text import shown
+
+# For each backend, the setting under which it does not even open the GPU's driver.
+_CPU_ONLY = {"tensorflow": ("TF_ENABLED_DEVICE_TYPES", "CPU"), "jax": ("JAX_PLATFORMS", "cpu")}
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back what native code writes to standard error, unless the block is our fault."""
+    if sys.stderr is None or sys.__stderr__ is None:  # descriptor 2 may be someone's file
+        with redirect_stderr(io.StringIO()):
+            yield
+        return
+    with suppress(OSError):
+        sys.stderr.flush()
+    with tempfile.TemporaryFile() as captured:
+        saved = os.dup(2)
+        os.dup2(captured.fileno(), 2)
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, TfannError) and not write_failure(error):
+                captured.seek(0)
+                os.write(saved, captured.read())
+            raise
+        finally:
+            with suppress(OSError):
+                sys.stderr.flush()
+            os.dup2(saved, 2)
+            os.close(saved)
+
+
+def _known(backend: str) -> str:
+    if backend not in _CPU_ONLY:
+        raise TfannError(
+            f"Keras' backend is {shown(backend)}, and tfann runs on tensorflow or jax. "
+            "Set KERAS_BACKEND to one of those before Keras is imported."
+        )
+    return backend
+
+
+@contextmanager
+def _environment(settings: dict[str, str]) -> Iterator[None]:
+    """For the import alone, so that child processes keep their GPUs."""
+    earlier = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(earlier)
+
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Both backends would otherwise take nearly all of a GPU's memory at once.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+_backend = os.environ["KERAS_BACKEND"] = _known(os.environ.get("KERAS_BACKEND") or "tensorflow")
+
+# A backend that the user's program has imported already keeps the devices that it has.
+WITHOUT_GPUS = not may_start_gpus.get() and _backend not in sys.modules
+_settings = dict([_CPU_ONLY["tensorflow"], _CPU_ONLY[_backend]]) if WITHOUT_GPUS else {}
+
+with quiet(), _environment(_settings):
+    if _backend == "jax":
+        import_extra("jax", "jax-gpu")
+    import keras
+    from keras import ops
+
+ON_JAX = _known(keras.backend.backend()) == "jax"
+
+
+@contextmanager
+def on_cpu() -> Iterator[None]:
+    """For writing and checking exports: a GPU's TF32 products keep only three digits."""
+    refuse_forked_tensorflow()
+    with quiet(), keras.device("cpu:0"):
+        yield
+
+
+__all__ = ["ON_JAX", "WITHOUT_GPUS", "keras", "on_cpu", "ops", "quiet"]

@@ -1,0 +1,1 @@
+"""From a goal for the outputs to the inputs that reach it."""

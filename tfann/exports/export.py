@@ -1,0 +1,84 @@
+"""Writing an export, which is put in place only once it has been checked."""
+
+import importlib
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfann.config.keys import Config
+from tfann.errors import TfannError
+from tfann.exports.formats import FORMATS
+from tfann.exports.interface import Format, Interface
+from tfann.exports.programs import NotRun
+from tfann.exports.self_check import Check, check
+from tfann.model.fitted import Fitted
+from tfann.notes import note
+from tfann.store.folder import CONFIG
+from tfann.store.guard import Guard
+from tfann.text import did_you_mean
+
+_COMPACT_UNITS = 8
+
+
+@dataclass(frozen=True)
+class Export:
+    interface: Interface
+    description: list[str]
+    check: Check | None  # None if it could not be run
+
+
+def _compact_command(fitted: Fitted, config: Config, most_weights: int) -> str:
+    features, outputs = len(fitted.schema.features), fitted.schema.output_count
+    units = int(np.clip((most_weights - outputs) // (features + outputs + 1), 1, _COMPACT_UNITS))
+    suits_lm = not fitted.schema.classes and config.loss == "squared"
+    settings = ["hidden_floors_num=1", f"every_hidden_floor_num={units}", "activation=tanh"]
+    settings += ["optimizer=", "regularization=bayesian" if suits_lm else "optimizer=adam"]
+    command = ["tfann", "train", "--config", str(config.model_save_path / CONFIG)]
+    for setting in settings:
+        command += ["--set", setting]
+    return shlex.join([*command, "--model", "compact"])
+
+
+def _check_size(name: str, most: int, fitted: Fitted, config: Config) -> None:
+    if fitted.network.size > most or any(member.curves for member in fitted.network.members):
+        raise TfannError(
+            f"The model has {fitted.network.size:,} weights, and the {name} export takes at most "
+            f"{most:,}, with no input curves. Train a compact network and export that: "
+            f"{_compact_command(fitted, config, most)}"
+        )
+
+
+def _holds_only_an_export(folder: Path, mark: Path) -> bool:
+    files = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    own = (f == mark or f.suffix == ".pb" or f.name.startswith("variables.") for f in files)
+    return not files or (mark in files and all(own))
+
+
+def _may_replace(path: Path, form: Format) -> bool:
+    if form.mark is None:
+        return not path.is_dir()
+    return not path.exists() or (path.is_dir() and _holds_only_an_export(path, form.mark))
+
+
+def export(fitted: Fitted, config: Config, name: str, path: Path, guard: Guard) -> Export:
+    if name not in FORMATS:
+        raise TfannError(
+            f"There is no format {name!r}.{did_you_mean(name, FORMATS)} "
+            f"Choose from {', '.join(FORMATS)}."
+        )
+    form: Format = importlib.import_module(f"tfann.exports.{FORMATS[name]}").FORMAT
+    if form.most_weights:
+        _check_size(name, form.most_weights, fitted, config)
+    if not _may_replace(path, form):
+        raise TfannError(f"{path} exists and is not an earlier {name} export. Choose another.")
+    interface, checked = Interface(fitted, form.is_float32), None
+    with guard.replacing(path, sheets=form.sheets) as draft:
+        form.write(interface, draft)
+        try:
+            checked = check(form, interface, draft)
+        except NotRun as reason:
+            note(f"The self-check was not run, because {reason}.")
+    lines = form.describe(interface) if form.describe else interface.description(form.has_strings)
+    return Export(interface, lines, checked)

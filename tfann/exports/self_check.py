@@ -1,0 +1,73 @@
+"""Running an export against `predict`, on made-up rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfann.errors import TfannError
+from tfann.exports.interface import Format, Interface
+from tfann.schema.encoding import Schema
+
+TOLERANCE = 1e-4  # of the target's standard deviation, or of a probability
+_FAR_SHARE = 0.1  # made-up rows can land far beyond the data, where rounding grows with the value
+_PLAIN_ROWS = 48
+_MOST_GAPS = 20  # among inputs that had none in training
+
+
+@dataclass(frozen=True)
+class Check:
+    largest_difference: float
+    rows: int
+
+
+def _odd_cells(schema: Schema, guards_inputs: bool) -> tuple[list[tuple[int, float]], int]:
+    """Each an input and a value; and how many, at the end, must give no prediction."""
+    gaps, markers, faults = [], [], []
+    for index, column in enumerate(schema.inputs):
+        if column.has_missing or (guards_inputs and index < _MOST_GAPS):
+            gaps.append((index, np.nan))
+        if guards_inputs:
+            markers += [(index, marker) for marker in column.markers]
+            if column.levels or column.log:  # the code after the last, or 0
+                faults.append((index, float(len(column.levels))))
+    if len(schema.inputs) == 1:  # a workbook leaves a wholly empty row blank
+        return faults, len(faults)
+    return gaps + markers + faults, len(faults)
+
+
+def _check_rows(schema: Schema, guards_inputs: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Rows across the ranges, with each level and gap; and which must give no prediction."""
+    rng, (odd, faults) = np.random.default_rng(0), _odd_cells(schema, guards_inputs)
+    plain = max(_PLAIN_ROWS, *(len(column.levels) for column in schema.inputs))
+    shares = np.linspace(0, 1, plain), rng.random(len(odd))
+    values = np.column_stack(
+        [c.spread(np.concatenate([rng.permutation(s) for s in shares])) for c in schema.inputs]
+    )
+    for row, (index, value) in enumerate(odd, plain):
+        values[row, index] = value
+    return values, np.arange(len(values)) >= len(values) - faults
+
+
+def check(form: Format, interface: Interface, draft: Path) -> Check:
+    schema = interface.fitted.schema
+    values, is_faulty = _check_rows(schema, form.guards_inputs)
+    given = values - interface.input_offsets
+    for index, column in enumerate(schema.inputs):
+        values[np.isin(values[:, index], column.markers), index] = np.nan
+    if form.is_float32:  # judge the arithmetic, not the rounding of the inputs themselves
+        values += given.astype(np.float32) - given
+    expected = interface.fitted.predict(values)
+    expected[is_faulty] = np.nan
+    found = form.run(interface, draft, given).reshape(expected.shape) + interface.output_offsets
+    spread = [1.0 if t.levels else t.deviation or abs(t.high) or 1.0 for t in schema.targets]
+    distances = np.abs(expected - [target.low for target in schema.targets])
+    allowed = TOLERANCE * np.maximum(spread, _FAR_SHARE * distances)
+    differences = np.where(np.isnan(expected) & np.isnan(found), 0, np.abs(found - expected))
+    if not (differences <= np.nan_to_num(allowed)).all():
+        advice = " float32 may be too coarse for it: try onnx or c." if form.is_float32 else ""
+        raise TfannError(
+            f"The export differs from predict by up to {np.max(differences):.3g} on its check "
+            f"rows, more than {TOLERANCE:g} of the target's spread, so it was not written.{advice}"
+        )
+    return Check(float(differences.max()), len(values))

@@ -1,1 +1,0 @@
-"""Keras and TensorFlow: starting them, devices, and Keras models."""

@@ -1,0 +1,93 @@
+"""Where the training rows were, as a few ellipsoids. No row itself is kept."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfann.schema.encoding import Schema
+
+# These shape the fit alone: a saved region is read without them.
+_MOST_ROWS, _MOST_AXES, _MOST_CLUSTERS = 5000, 30, 16
+_AXIS_ROWS = 1000  # enough to find the axes, whose cost grows with the square of this
+_ROWS_PER_AXIS = 4  # with fewer, an axis only follows the noise
+_ENCLOSED_SHARE = 0.995  # of a cluster's rows, which its ellipsoid holds
+_LEFTOVER_SHARE, _LEFTOVER_MARGIN = 0.99, 2  # new rows lie further off the axes than those fitted
+_LEAST_VARIANCE_SHARE = 0.003  # of the table's, so that no cluster is flat along an axis
+_THINNEST = 0.01  # of a deviation: how closely inputs that moved together are held together
+
+
+@dataclass(frozen=True)
+class Region:
+    """In R principal axes of the S numeric features, K clusters."""
+
+    features: np.ndarray  # (S,)
+    center: np.ndarray  # (S,)
+    scale: np.ndarray  # (S,)
+    axes: np.ndarray  # (S, R), orthonormal
+    leftover: np.ndarray  # (): the usual distance from the axes' span
+    means: np.ndarray  # (K, R)
+    whiteners: np.ndarray  # (K, R, R): each maps its cluster into the unit ball
+    typical: np.ndarray  # (K, F): the clusters' mean features, which show their categories
+    sizes: np.ndarray  # (K,)
+
+    def distances(self, x: np.ndarray) -> np.ndarray:
+        """(N, K): up to 1 inside a cluster."""
+        standard = (x[:, self.features] - self.center) / self.scale
+        along = standard @ self.axes
+        across = ((standard - along @ self.axes.T) ** 2).sum(axis=1) / self.leftover**2
+        pairs = zip(self.means, self.whiteners, strict=True)
+        squares = np.array([(((along - mean) @ w) ** 2).sum(axis=1) for mean, w in pairs]).T
+        return np.sqrt(squares + across[:, None])
+
+    def draw(self, cluster: int, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Numeric features (count, S) from inside a cluster."""
+        ball = rng.normal(size=(count, self.axes.shape[1]))
+        lengths = np.linalg.norm(ball, axis=1, keepdims=True).clip(1e-9)
+        ball *= rng.random((count, 1)) ** 0.5 / lengths  # even radii would crowd the centre
+        along = self.means[cluster] + ball @ np.linalg.inv(self.whiteners[cluster])
+        return along @ self.axes.T * self.scale + self.center
+
+
+def _clusters(points: np.ndarray) -> np.ndarray:
+    from scipy.cluster.vq import kmeans2, vq
+
+    least = 2 * points.shape[1] + 5  # rows from which a covariance can be told
+    usual = 3 * least  # k-means makes uneven clusters
+    count = min(_MOST_CLUSTERS, len(points) // usual, len(np.unique(points, axis=0)))
+    if count < 2 or not points.shape[1]:
+        return np.zeros(len(points), int)
+    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped here
+        centers, labels = kmeans2(points, count, minit="++", seed=0)
+    centers = centers[np.bincount(labels, minlength=count) >= least]
+    return vq(points, centers)[0] if len(centers) else np.zeros(len(points), int)
+
+
+def fit_region(schema: Schema, x: np.ndarray) -> Region:
+    x = x[np.random.default_rng(0).permutation(len(x))[:_MOST_ROWS]].astype(np.float64)
+    features = np.array(schema.smooth_features, int)
+    center, scale = x[:, features].mean(axis=0), x[:, features].std(axis=0)
+    scale[np.ptp(x[:, features], axis=0) == 0] = 1.0
+    standard = (x[:, features] - center) / scale
+    rank = min(len(features), _MOST_AXES, max(len(x) // _ROWS_PER_AXIS, 1))
+    axes = np.linalg.svd(standard[:_AXIS_ROWS], full_matrices=False)[2][:rank].T
+    along = standard @ axes
+    across = np.linalg.norm(standard - along @ axes.T, axis=1)
+    leftover = np.array(max(_LEFTOVER_MARGIN * np.quantile(across, _LEFTOVER_SHARE), _THINNEST))
+    labels = np.unique(_clusters(along), return_inverse=True)[1]
+    floor = np.diag(
+        _LEAST_VARIANCE_SHARE * along.var(axis=0) + (_THINNEST / 3) ** 2
+    )  # 3 deviations
+    members = [labels == cluster for cluster in range(labels.max() + 1)]
+    means = np.array([along[rows].mean(axis=0) for rows in members])
+    whiteners = []
+    for rows, mean in zip(members, means, strict=True):
+        offsets = along[rows] - mean
+        whitener = np.linalg.cholesky(np.linalg.inv(offsets.T @ offsets / len(offsets) + floor))
+        radius = np.quantile(np.linalg.norm(offsets @ whitener, axis=1), _ENCLOSED_SHARE)
+        whiteners.append(whitener / max(radius, 1.0))
+    typical = np.array([x[rows].mean(axis=0) for rows in members])
+    sizes = np.bincount(labels)
+    return Region(
+        features, center, scale, axes, leftover, means, np.array(whiteners), typical, sizes
+    )

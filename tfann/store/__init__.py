@@ -1,0 +1,1 @@
+"""What is kept on disk: the model's file and folder, checkpoints, and the guard on outputs."""

@@ -1,0 +1,160 @@
+"""model.npz: arrays and a JSON header, with no pickle. docs/model-format.md describes it."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfann.errors import TfannError
+from tfann.model.fitted import Fitted
+from tfann.model.intervals import Calibration, ErrorTerms
+from tfann.model.network import Curves, Layer, Member, Network
+from tfann.model.region import Region
+from tfann.store.header import outcome_json, read_outcome, read_schema, schema_json
+
+FORMAT = 1
+DAMAGE = (OSError, ValueError, EOFError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile)
+Arrays = dict[str, np.ndarray]
+
+
+def json_array(value: Any) -> np.ndarray:
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def _within(prefix: str, arrays: Arrays) -> Arrays:
+    start = prefix + "/"
+    return {name[len(start) :]: a for name, a in arrays.items() if name.startswith(start)}
+
+
+def _member_arrays(member: Member) -> Arrays:
+    arrays: Arrays = {}
+    for n, layer in enumerate(member.layers):
+        arrays |= {f"kernel{n}": layer.kernel, f"bias{n}": layer.bias}
+    if curves := member.curves:
+        own = {"features": curves.features, "knots": curves.knots, "values": curves.values}
+        arrays |= _under("curves", own)
+    return arrays
+
+
+def _member(arrays: Arrays, activations: list[str]) -> Member:
+    layers = (Layer(arrays[f"kernel{n}"], arrays[f"bias{n}"], a) for n, a in enumerate(activations))
+    own = _within("curves", arrays)
+    curves = Curves(own["features"], own["knots"], own["values"]) if own else None
+    return Member(tuple(layers), curves)
+
+
+def _calibration_arrays(calibration: Calibration) -> Arrays:
+    return {
+        "knots": calibration.terms.knots,
+        "center": calibration.terms.center,
+        "scale": calibration.terms.scale,
+        "coefficients": calibration.coefficients,
+        "bounds": calibration.bounds,
+        "ratios": calibration.ratios,
+    }
+
+
+def _calibration(arrays: Arrays) -> Calibration:
+    terms = ErrorTerms(arrays["knots"], arrays["center"], arrays["scale"])
+    return Calibration(terms, arrays["coefficients"], arrays["bounds"], arrays["ratios"])
+
+
+def _region_arrays(region: Region) -> Arrays:
+    return {
+        "features": region.features,
+        "center": region.center,
+        "scale": region.scale,
+        "axes": region.axes,
+        "leftover": region.leftover,
+        "means": region.means,
+        "whiteners": region.whiteners,
+        "typical": region.typical,
+        "sizes": region.sizes,
+    }
+
+
+def _region(arrays: Arrays) -> Region:
+    return Region(
+        features=arrays["features"],
+        center=arrays["center"],
+        scale=arrays["scale"],
+        axes=arrays["axes"],
+        leftover=arrays["leftover"],
+        means=arrays["means"],
+        whiteners=arrays["whiteners"],
+        typical=arrays["typical"],
+        sizes=arrays["sizes"],
+    )
+
+
+def write_archive(path: Path, fitted: Fitted, settings: dict[str, Any]) -> None:
+    members = fitted.network.members
+    header = {
+        "format": FORMAT,
+        "schema": schema_json(fitted.schema),
+        "activations": [[layer.activation for layer in member.layers] for member in members],
+        "config": settings,
+        "outcome": outcome_json(fitted.outcome),
+    }
+    arrays = {"header": json_array(header), "shares": fitted.network.shares}
+    for m, member in enumerate(members):
+        arrays |= _under(f"member{m}", _member_arrays(member))
+    for target, calibration in enumerate(fitted.calibrations):
+        arrays |= _under(f"calibration{target}", _calibration_arrays(calibration))
+    arrays |= _under("support", _region_arrays(fitted.region))
+    write_arrays(path, arrays | {"history": fitted.history} | _under("resume", fitted.resume))
+
+
+def _fitted(header: dict[str, Any], arrays: Arrays) -> Fitted:
+    schema = read_schema(header["schema"])
+    members = tuple(
+        _member(_within(f"member{m}", arrays), activations)
+        for m, activations in enumerate(header["activations"])
+    )
+    parts = (_within(f"calibration{target}", arrays) for target in range(len(schema.targets)))
+    calibrations = tuple(_calibration(own) for own in parts if own)
+    # A regression has calibrations exactly if some of its scored rows were not trained on.
+    outcome = read_outcome(header["outcome"], bool(calibrations or schema.classes))
+    return Fitted(
+        schema=schema,
+        network=Network(members, arrays["shares"]),
+        region=_region(_within("support", arrays)),
+        calibrations=calibrations,
+        history=arrays["history"],
+        outcome=outcome,
+        resume=_within("resume", arrays),
+    )
+
+
+def read_archive(path: Path) -> tuple[Fitted, dict[str, Any]]:
+    """The model and its settings."""
+    try:
+        arrays = read_arrays(path)
+        header = json.loads(arrays["header"].tobytes())
+        if header["format"] <= FORMAT:
+            return _fitted(header, arrays), header["config"]
+    except DAMAGE as error:
+        raise TfannError(
+            f"{path} is cut short, damaged or not a tfann model ({error}). "
+            "Copy it again from its source, or train again."
+        ) from None
+    raise TfannError(
+        f"{path} has model format {header['format']}, which is newer than this tfann's "
+        f"({FORMAT}). Upgrade tfann to open it."
+    )

@@ -1,0 +1,238 @@
+"""Values to and from JSON, for model.npz's header and for the API.
+
+Each name in quotes here is part of the saved format, whatever the code calls the value.
+"""
+
+from typing import Any
+
+from tfann.model.outcome import Course, Evaluation, FamilyShare, FoldSummary, Outcome, Part, Stop
+from tfann.model.scores import ClassScores, RegressionScores, Scores, TargetScores
+from tfann.notes import WARNING_PREFIX, Note, Severity
+from tfann.schema.encoding import Column, Feature, FeatureKind, Kind, LabelType, Schema
+from tfann.schema.roles import ColumnSummary, Role
+
+Json = dict[str, Any]
+
+
+def _column_json(column: Column) -> Json:
+    return {
+        "name": column.name,
+        "kind": column.kind.value,
+        "low": column.low,
+        "high": column.high,
+        "levels": column.levels,
+        "log": column.log,
+        "has_missing": column.has_missing,
+        "deviation": column.deviation,
+        "is_whole": column.is_whole,
+        "markers": column.markers,
+        "spare_markers": column.spare_markers,
+        "convention": column.convention,
+        "center": column.center,
+        "scale": column.scale,
+    }
+
+
+def _column(entry: Json) -> Column:
+    return Column(
+        name=entry["name"],
+        kind=Kind(entry["kind"]),
+        low=entry["low"],
+        high=entry["high"],
+        levels=tuple(entry["levels"]),
+        log=entry["log"],
+        has_missing=entry["has_missing"],
+        deviation=entry["deviation"],
+        is_whole=entry["is_whole"],
+        markers=tuple(entry["markers"]),
+        spare_markers=tuple(entry["spare_markers"]),
+        convention=entry["convention"],
+        center=entry["center"],
+        scale=entry["scale"],
+    )
+
+
+def _feature_json(feature: Feature) -> Json:
+    return {
+        "input": feature.input,
+        "kind": feature.kind.value,
+        "parameter": feature.parameter,
+        "phase": feature.phase,
+        "fill": feature.fill,
+        "center": feature.center,
+        "scale": feature.scale,
+    }
+
+
+def _feature(entry: Json) -> Feature:
+    return Feature(
+        input=entry["input"],
+        kind=FeatureKind(entry["kind"]),
+        parameter=entry["parameter"],
+        phase=entry["phase"],
+        fill=entry["fill"],
+        center=entry["center"],
+        scale=entry["scale"],
+    )
+
+
+def schema_json(schema: Schema) -> Json:
+    return {
+        "inputs": list(map(_column_json, schema.inputs)),
+        "features": list(map(_feature_json, schema.features)),
+        "targets": list(map(_column_json, schema.targets)),
+        "columns": schema.columns,
+        "missing": schema.missing,
+        "label_type": schema.label_type.value,
+    }
+
+
+def read_schema(entry: Json) -> Schema:
+    return Schema(
+        inputs=tuple(map(_column, entry["inputs"])),
+        features=tuple(map(_feature, entry["features"])),
+        targets=tuple(map(_column, entry["targets"])),
+        columns=tuple(entry["columns"]),
+        missing=tuple(entry["missing"]),
+        label_type=LabelType(entry["label_type"]),
+    )
+
+
+def scores_json(scores: TargetScores) -> Json:
+    entries: Json = {}
+    for target, own in scores.items():
+        entries[target] = own.measures()
+        if isinstance(own, ClassScores):
+            entries[target] |= {"confusion": own.confusion, "classes": list(own.classes)}
+    return entries
+
+
+def _scores(entry: Json) -> Scores:
+    if "confusion" in entry:
+        classes = tuple(entry["classes"])
+        return ClassScores(entry["accuracy"], entry["log_loss"], entry["confusion"], classes)
+    return RegressionScores(entry["rmse"], entry["mae"], entry["r2"], entry["accuracy"])
+
+
+def read_scores(entry: Json) -> TargetScores:
+    return {target: _scores(own) for target, own in entry.items()}
+
+
+def _parts(entry: Json) -> dict[Part, TargetScores]:
+    return {part: read_scores(entry[part]) for part in Part if part in entry}
+
+
+def summaries_json(columns: dict[str, ColumnSummary]) -> Json:
+    entries: Json = {}
+    for name, column in columns.items():
+        entries[name] = {
+            "role": column.role.value,
+            "kind": column.kind,
+            "missing": column.missing,
+            "why": column.why,
+            "suspect": list(column.suspect),
+            "range": column.range,
+        }
+        facts = {
+            "levels": column.levels,
+            "min": column.low,
+            "max": column.high,
+            "mean": column.mean,
+        }
+        entries[name] |= {key: value for key, value in facts.items() if value is not None}
+    return entries
+
+
+def _summary(entry: Json) -> ColumnSummary:
+    return ColumnSummary(
+        role=Role(entry["role"]),
+        kind=entry["kind"],
+        missing=entry["missing"],
+        why=entry["why"],
+        suspect=tuple(entry["suspect"]),
+        range=entry["range"],
+        levels=entry.get("levels"),
+        low=entry.get("min"),
+        high=entry.get("max"),
+        mean=entry.get("mean"),
+    )
+
+
+def _course_json(course: Course) -> Json:
+    entry: Json = {"solver": course.solver, "stop": course.stop.value, "steps": course.steps}
+    if course.families:
+        entry["families"] = [
+            {"family": family.name, "shares": list(family.shares), "steps": family.steps}
+            for family in course.families
+        ]
+    else:
+        entry["learning_rate"] = course.learning_rate
+    if course.effective_parameters is not None:
+        entry["effective_parameters"] = course.effective_parameters
+    return entry
+
+
+def _course(entry: Json) -> Course:
+    families = entry.get("families", ())
+    return Course(
+        solver=entry["solver"],
+        stop=Stop(entry["stop"]),
+        steps=entry["steps"],
+        learning_rate=entry.get("learning_rate"),
+        effective_parameters=entry.get("effective_parameters"),
+        families=tuple(FamilyShare(f["family"], tuple(f["shares"]), f["steps"]) for f in families),
+    )
+
+
+def _evaluation_json(evaluation: Evaluation) -> Json:
+    entry = {part.value: scores_json(scores) for part, scores in evaluation.scores.items()}
+    entry["baseline"] = {part.value: scores_json(s) for part, s in evaluation.baseline.items()}
+    if folds := evaluation.folds:
+        entry["spread"] = folds.spreads
+        entry["folds"] = {"count": folds.count, "method": folds.method}
+    return entry
+
+
+def _evaluation(entry: Json, has_held_out_rows: bool) -> Evaluation:
+    folds = None
+    if "folds" in entry:
+        folds = FoldSummary(entry["folds"]["count"], entry["folds"]["method"], entry["spread"])
+    scores = _parts(entry)
+    return Evaluation(
+        scores, _parts(entry["baseline"]), folds, has_held_out_rows and len(scores) > 1
+    )
+
+
+def outcome_json(outcome: Outcome) -> Json:
+    return {
+        **_course_json(outcome.course),
+        "optimizer": outcome.optimizer,
+        "device": outcome.device,
+        "rows": outcome.rows,
+        "seconds": outcome.seconds,
+        "data_sha256": outcome.data_sha256,
+        "versions": outcome.versions,
+        **_evaluation_json(outcome.evaluation),
+        "columns": summaries_json(outcome.columns),
+        "notes": list(map(str, outcome.notes)),
+    }
+
+
+def _note(text: str) -> Note:
+    severity = Severity.WARNING if text.startswith(WARNING_PREFIX) else Severity.REMARK
+    return Note(text.removeprefix(WARNING_PREFIX), severity)
+
+
+def read_outcome(entry: Json, has_held_out_rows: bool) -> Outcome:
+    return Outcome(
+        course=_course(entry),
+        evaluation=_evaluation(entry, has_held_out_rows),
+        optimizer=entry["optimizer"],
+        device=entry["device"],
+        rows=entry["rows"],
+        seconds=entry["seconds"],
+        data_sha256=entry["data_sha256"],
+        versions=entry["versions"],
+        columns={name: _summary(own) for name, own in entry["columns"].items()},
+        notes=tuple(map(_note, entry["notes"])),
+    )

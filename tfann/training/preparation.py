@@ -1,0 +1,79 @@
+"""From data and a config to a problem that is ready to fit. Nothing here needs TensorFlow."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tfann.config.checks import check_training
+from tfann.config.keys import Config
+from tfann.notes import note
+from tfann.schema import roles
+from tfann.schema.dataset import surveyed_dataset
+from tfann.schema.features import fit_schema
+from tfann.schema.folds import Folds, make_folds
+from tfann.tables.read import read_blocks, read_sample
+from tfann.training.problem import Problem
+from tfann.training.rows_on_disk import put_on_disk
+from tfann.training.settings import named_settings, note_unused_keys, objective_of
+from tfann.training.solvers.initial import named_stack
+from tfann.training.strategies.named import NamedSettings
+
+
+@dataclass(frozen=True)
+class Prepared:
+    problem: Problem
+    named: NamedSettings | None  # None where `auto` chooses the networks
+    columns: dict[str, roles.ColumnSummary]
+
+
+def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
+    check_training(config)
+    note_unused_keys(config)
+    named = named_settings(config)
+    table, row_count = read_sample(data, config)
+    streams = row_count > len(table)
+    found = roles.survey(table, config)
+    roles.check(found, config)
+    schema = fit_schema(found, config, may_log=named is None and not streams)
+    if named:
+        named_stack(schema, named.network)  # a wrong shape shows before TensorFlow is imported
+    dataset = surveyed_dataset(found, schema, config)
+    folds = None
+    if named is None or named.cross_validates or named.picks_steps:
+        folds = make_folds(dataset, config, config.folds, streams)
+    elif config.time:
+        note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
+    problem = Problem(schema, dataset, objective_of(config), config.seed, config.precision, folds)
+    columns = roles.describe(found, config)
+    if not streams:
+        return Prepared(problem, named, columns)
+    note(
+        f"The table's {row_count:,} rows are streamed from disk. Columns are judged, and training "
+        f"and cross-validation scored, on an even sample of {len(dataset):,}."
+    )
+    table = table.take(found.kept[:0])  # frees the sample's cells for the second pass
+    found = replace(found, table=table)
+    folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="tfann-")))
+    blocks = read_blocks(data, config)
+    on_disk, schema = put_on_disk(blocks, row_count, found, schema, folds, config, folder)
+    return Prepared(replace(problem, schema=schema, on_disk=on_disk), named, columns)
+
+
+@contextmanager
+def prepared(data: Any, config: Config) -> Iterator[Prepared]:
+    """Rows that are put on disk last as long as the block."""
+    with config.placing_errors(), ExitStack() as resources:
+        yield _prepare(data, config, resources)
+
+
+def trial_folds(problem: Problem, named: NamedSettings, config: Config) -> Folds | None:
+    """A split that does not depend on `folds`, so that that key changes no weight."""
+    if not named.picks_steps:
+        return None
+    if not config.folds or problem.on_disk:
+        return problem.folds
+    own = make_folds(problem.data, config, None, streams=False)
+    return problem.folds if own.count == config.folds else own

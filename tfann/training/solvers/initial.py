@@ -1,0 +1,61 @@
+"""A named network's shape and starting weights."""
+
+import numpy as np
+
+from tfann import limits
+from tfann.errors import SettingError
+from tfann.model.network import Stack
+from tfann.schema.encoding import Schema
+from tfann.training.problem import WEIGHTS, Problem
+from tfann.training.solvers.settings import NetworkSettings
+
+_S_SHAPED = ("tanh", "sigmoid", "softsign")
+_UNITS_PER_SPREAD, _WIDEST_SPREAD = (
+    10,
+    2,
+)  # biases lie within units / 10, and scaled inputs within 2
+
+
+def named_stack(schema: Schema, network: NetworkSettings) -> Stack:
+    stack = Stack((len(schema.features), *network.widths, schema.output_count), network.activations)
+    if stack.size > limits.WEIGHTS:
+        raise SettingError(
+            "every_hidden_floor_num",
+            f"makes {stack.size:,} weights; the limit is {limits.WEIGHTS:,}. Use narrower layers.",
+        )
+    kernels = [np.shape(layer["kernel"]) for layer in network.initial_weights]
+    biases = [len(layer["bias"]) for layer in network.initial_weights]
+    needed = stack.shapes[::2], list(stack.sizes[1:])
+    if kernels and (kernels, biases) != needed:
+        raise SettingError(
+            "initial_weights",
+            f"has kernels of {kernels} and biases of {biases}, but the network needs {needed[0]} "
+            f"and {needed[1]}. A kernel has one row for each input.",
+        )
+    return stack
+
+
+def _drawn_weights(stack: Stack, network: NetworkSettings, rng: np.random.Generator) -> np.ndarray:
+    if network.initializer == "normal":
+        return rng.normal(size=stack.size)
+    weights = rng.uniform(-1, 1, stack.size)
+    if network.initializer == "glorot":
+        for depth, layer in enumerate(stack.layers(weights)):
+            layer.kernel[:] *= np.sqrt(6 / sum(layer.kernel.shape))
+            # S-shaped units that all start at 0 are odd functions, and slow to learn anything else.
+            if depth == 0 and layer.activation in _S_SHAPED and network.train_biases:
+                layer.bias[:] *= min(len(layer.bias) / _UNITS_PER_SPREAD, _WIDEST_SPREAD)
+            else:
+                layer.bias[:] = 0
+    return weights
+
+
+def starting_weights(problem: Problem, network: NetworkSettings, fold: int) -> np.ndarray:
+    if network.initial_weights:
+        parts = (layer[part] for layer in network.initial_weights for part in ("kernel", "bias"))
+        return np.concatenate([np.ravel(part) for part in parts])
+    stack = named_stack(problem.schema, network)
+    weights = _drawn_weights(stack, network, problem.random(WEIGHTS, fold))
+    # A feature that is always 0 gets no gradient, so a random weight on it would stay for good.
+    stack.layers(weights)[0].kernel[~problem.data.x.any(axis=0)] = 0
+    return weights

@@ -1,0 +1,27 @@
+"""What a config says about a named network, resolved. The keys' meanings are in config/keys.py."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    widths: tuple[int, ...]
+    activations: tuple[str, ...]  # one for each layer, the output layer included
+    initializer: str = "glorot"
+    initial_weights: tuple[dict[str, list[Any]], ...] = ()
+    train_biases: bool = True
+    dropout: float = 0.0
+
+
+@dataclass(frozen=True)
+class StepSettings:
+    learning_rate: float | None = None
+    momentum: float = 0.0
+    schedule: str = "cosine"
+    weight_decay: float = 0.0
+    batch_size: int | None = None
+    total_step: int | None = None
+    target_loss: float | None = None
+    min_update: float | None = None
+    is_bayesian: bool = False

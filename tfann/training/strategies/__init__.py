@@ -1,0 +1,1 @@
+"""Which candidates are fitted, and how one model is made of them."""

@@ -1,0 +1,135 @@
+"""A kind of model that can be fitted on folds, refitted on all rows, and put in the saved form."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from tfann.model.fitted import HISTORY_COLUMNS
+from tfann.model.network import Layer, Member, Network
+from tfann.model.outcome import Course, Stop
+from tfann.training.loop import Plan, Result, Solver, run
+from tfann.training.problem import ALL_ROWS, Problem
+from tfann.training.session import Session
+from tfann.training.solvers.linear import fit_linear
+
+_FRESH_START_SHARE = 0.6  # of the time left, since other candidates may need theirs
+
+
+class Candidate(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def place(self) -> str:
+        """Where it runs, for people."""
+
+    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
+        """One copy for each fold. It may give up if it is far behind the held-out loss `rival`."""
+
+    def refit(self, result: Result, session: Session) -> Result:
+        """The copies of `result`, having seen all rows."""
+
+    def held_outputs(self, result: Result) -> np.ndarray:
+        """(N, O): each row's outputs from the copy that held it out; NaN if there are none."""
+
+    def members(self, result: Result) -> list[list[Member]]:
+        """For each copy, the members whose sum it is."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a strategy hands back."""
+
+    problem: Problem  # with the schema that was settled on
+    network: Network
+    course: Course
+    history: np.ndarray
+    places: frozenset[str]
+    held_outputs: np.ndarray | None = None  # (N, O) from cross-validation
+    linear_outputs: np.ndarray | None = None  # the baseline's on the same folds, if they are known
+
+
+@dataclass(frozen=True)
+class Stepwise:
+    """A solver that the training loop advances."""
+
+    name: str
+    solver: Solver
+    plan: Plan
+    outputs: tuple[int, ...] | None = None  # those that it fits, if not all
+    may_give_up: bool = False
+    label: str = ""  # tells its runs from those of a namesake
+
+    @property
+    def place(self) -> str:
+        return self.solver.place
+
+    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
+        plan = replace(self.plan, rival=rival) if self.may_give_up else self.plan
+        return run(self.name + self.label, self.solver, folds, plan, session)
+
+    def refit(self, result: Result, session: Session) -> Result:
+        """Each copy goes on for a while; where the folds go forward in time, it starts again."""
+        if session.is_late:
+            return result
+        folds = self.solver.problem.folds
+        starts_again = folds is not None and folds.is_forward
+        if starts_again:
+            plan = Plan(result.steps, glances=True, time_share=_FRESH_START_SHARE)
+        else:
+            first, last = self.solver.encore(result.steps)
+            plan = Plan(last, glances=True, origin=(result.state, first))
+        copies = [ALL_ROWS - copy for copy in range(len(result.state["fold"]))]
+        refitted = run(f"{self.name}, all rows", self.solver, copies, plan, session)
+        # A fresh start that time cut short is worse than the folds' own networks.
+        return result if starts_again and refitted.stop == Stop.TIME_LIMIT else refitted
+
+    def held_outputs(self, result: Result) -> np.ndarray:
+        problem = self.solver.problem
+        rows = [problem.held_rows(fold) for fold in result.state["fold"]]
+        outputs = np.full(problem.data.y.shape, np.nan)
+        for held, found in zip(rows, self.solver.outputs(result.state, rows), strict=True):
+            outputs[held] = found
+        if self.outputs is not None:
+            outputs[:, ~np.isin(np.arange(problem.schema.output_count), self.outputs)] = np.nan
+        return outputs
+
+    def members(self, result: Result) -> list[list[Member]]:
+        copies = range(len(result.state["fold"]))
+        return [self.solver.members(result.state, copy) for copy in copies]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Ridge or logistic regression, which is also every model's baseline."""
+
+    problem: Problem
+    name: str = "linear"
+    place: str = "CPU"
+
+    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
+        seconds = session.linear_seconds / len(folds)
+        layers = [fit_linear(self.problem, fold, seconds) for fold in folds]
+        state = {
+            "fold": np.array(folds),
+            "kernel": np.array([layer.kernel for layer in layers]),
+            "bias": np.array([layer.bias for layer in layers]),
+        }
+        return Result(state, 0, Stop.CONVERGED, np.empty((0, len(HISTORY_COLUMNS))))
+
+    def refit(self, result: Result, session: Session) -> Result:
+        return self.fit([ALL_ROWS], session)  # one copy, since all would be the same
+
+    def held_outputs(self, result: Result) -> np.ndarray:
+        outputs = np.full(self.problem.data.y.shape, np.nan)
+        for fold, (member,) in zip(result.state["fold"], self.members(result), strict=True):
+            held = self.problem.held_rows(fold)
+            outputs[held] = member(self.problem.data.x[held])
+        return outputs
+
+    def members(self, result: Result) -> list[list[Member]]:
+        pairs = zip(result.state["kernel"], result.state["bias"], strict=True)
+        return [[Member((Layer(kernel, bias, "linear"),))] for kernel, bias in pairs]
