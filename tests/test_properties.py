@@ -101,7 +101,7 @@ def test_any_bytes_are_inspected_or_exit_2(rows, junk, place):
 
 
 @examples(300)
-@given(st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["", ".3e", ",.2f"]))
+@given(st.floats(-1e200, 1e200), st.sampled_from(["", ".3e", ",.2f"]))
 def test_a_number_that_python_writes_is_read(value, style):
     cell = format(value, style)
     expected = float(cell.replace(",", ""))

@@ -232,7 +232,9 @@ def test_public_files_as_they_were_saved():
         summed = profiles(
             DATA / "as-saved" / name, no_reading=[], target=str(expected["sum"]["column"])
         )
-        total = next(p.values.sum() for p in summed if p.role == "target")
+        total = next(
+            p.values.sum() for p in summed if p.column.name == tidy([expected["sum"]["column"]])[0]
+        )
         assert total == pytest.approx(expected["sum"]["value"]), name
 
 

@@ -34,7 +34,7 @@ def _values(cells, kind, codes):
     if codes:
         return np.array([_code(cell, *codes) for cell in np.atleast_1d(np.asarray(cells, object))])
     cells = np.atleast_1d(cells)
-    if kind is Kind.DATE and cells.dtype.kind in "MOU":
+    if kind == "date" and cells.dtype.kind in "MOU":
         return (cells.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return cells.astype(float)
 
