@@ -105,3 +105,33 @@ def problem_of(frame, **settings):
 
     with prepared(frame, read_config(**settings)) as job:
         return job.problem
+
+
+def fault(name):
+    """One of the public tables on which readers go wrong."""
+    if not (DATA / "faults").is_dir():
+        pytest.skip("the public tables are absent")
+    return DATA / "faults" / name
+
+
+def surveyed(data, **settings):
+    """How training reads the data, with nothing refused yet."""
+    from tfann.config.reading import read_config
+    from tfann.schema.survey import survey
+
+    return survey(data, read_config(**settings))
+
+
+def columns_of(data, **settings):
+    return {profile.column.name: profile for profile in surveyed(data, **settings).profiles}
+
+
+def plane(data, **settings):
+    """A linear model, which is quick and exact on the tables that tests make up."""
+    import tfann
+
+    return tfann.train(data, hidden_floors_num=0, optimizer="lm", **settings)
+
+
+def r2_on(model, data):
+    return model.validate(data)["targets"][model.targets[0]]["r2"]

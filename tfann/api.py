@@ -27,7 +27,7 @@ from tfann.model.prediction import (
 )
 from tfann.notes import Note, collected_notes
 from tfann.schema.encoding import LabelType
-from tfann.schema.matching import Findings
+from tfann.schema.findings import Findings
 from tfann.store.folder import (
     CHECKPOINT,
     claimed,
@@ -38,7 +38,7 @@ from tfann.store.folder import (
 )
 from tfann.store.guard import Guard, tables_of
 from tfann.store.header import outcome_json, scores_json
-from tfann.tables.read import is_path
+from tfann.tables.paths import paths_of
 from tfann.tables.write import Block, check_table_name, print_table, write_file
 
 if TYPE_CHECKING:
@@ -56,9 +56,10 @@ def _texts(notes: list[Note]) -> list[str]:
 class Model:
     """A fitted model, from `train` or `load`.
 
-    `data` is a path, a DataFrame, a dict of columns or of one row's values, a list of dicts, or a
-    2-D array in training order. Methods that read a file take a `config` (a YAML file or a dict),
-    or keys such as `sheet="run 2"`, on how to read it. A mistake raises `TfannError`.
+    `data` is a path or a list of them, a frame (pandas, polars, Arrow), a dict of columns or of one
+    row's values, a list of dicts, or a 2-D array in training order. Methods that read a file take a
+    `config` (a YAML file or a dict), or keys such as `sheet="run 2"`, on how to read it.
+    A mistake raises `TfannError`.
     """
 
     def __init__(self, fitted: Fitted, config: Config, held_out: HeldOut = None) -> None:
@@ -160,7 +161,7 @@ class Model:
 
     def _guard(self, output: Path, options: Config, data: Any = None) -> Guard:
         return Guard(
-            reading=(Path(data),) if is_path(data) else (),
+            reading=paths_of(data),
             keeping=(
                 *model_files(self.config.model_save_path),
                 *model_files(output.resolve().parent),
@@ -284,14 +285,14 @@ class Model:
 
 
 def _training_data(data: Any, config: Config) -> tuple[Any, Config]:
-    if data is None and config.train_data_path is None:
+    if data is None and not config.train_data_path:
         raise TfannError(
             "There is no table to train on. Give one, as in `tfann train data.csv`, or set "
             "train_data_path in the config."
         )
     if data is None:
         return config.train_data_path, config
-    return data, read_config(config, train_data_path=data if is_path(data) else None)
+    return data, read_config(config, train_data_path=paths_of(data) or None)
 
 
 def train(

@@ -4,9 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tfann.api import train
 from tfann.errors import import_extra
+from tfann.tables.typed import is_arrow_frame
 
 import_extra("sklearn", "sklearn")
 
@@ -57,6 +59,10 @@ class _Estimator(BaseEstimator):
         if isinstance(X, pd.DataFrame):
             validation.validate_data(self, X, reset=reset, skip_check_array=True)
             return {str(name): column.reset_index(drop=True) for name, column in X.items()}
+        if is_arrow_frame(X):
+            return self._columns(pa.table(X).to_pandas(), reset)
+        if np.ma.isMA(X):
+            X = np.ma.filled(X.astype(float), np.nan)
         X = validation.validate_data(
             self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"
         )
@@ -76,7 +82,7 @@ class _Estimator(BaseEstimator):
         settings = {
             key: value for key, value in self.get_params(False).items() if value is not None
         }
-        self.model_ = train(columns, **settings, target=names, task=task)
+        self.model_ = train(columns, **settings, target=names, task=task, keep_totals=True)
         return self
 
     def _checked(self, X: Any) -> dict[str, Any]:

@@ -116,3 +116,35 @@ def test_the_training_tables_decimal_mark_never_makes_a_thousand(saved):
         np.testing.assert_array_equal(model.predict(name), model.predict([[1.25, 1.5, 1.75]]))
     with pytest.raises(tfann.TfannError, match="decimal"):
         tfann.load(saved).predict("commas.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "blank"),
+    [
+        ("a,b,c\n1,1,1\n,,\n1,1,1\n,,\n\n", [False, True, False]),
+        ("a,b,c\n-,-,-\n1,1,1\n\n1,1,1\n", [False] * 3),
+        ("case,a,b,c\nbase,1,1,1\nmin,0,0,0\naverage,1,1,1\nmax,2,2,2\n", [False] * 4),
+        ("a,b,c\n1,1,1\n1,1,1\n1,1,1\nTotal,3,3\n", [False, False, False, True]),
+    ],
+)
+def test_every_row_comes_back(saved, cli, text, blank):
+    Path("p.csv").write_text(text)
+    assert (table(cli("predict", "p.csv", "--model", saved).out).predict == "").tolist() == blank
+
+
+def test_empty_rows_across_blocks(saved, monkeypatch):
+    monkeypatch.setattr("tfann.tables.delimited.BLOCK", 300)
+    Path("p.csv").write_text("a,b,c\n" + ("1,1,1\n" * 100 + ",,\n" * 400) * 2)
+    found = tfann.load(saved).predict("p.csv")
+    assert len(found) == 600 and np.isnan(found).sum() == 400
+
+
+def test_an_empty_column_keeps_its_place_without_a_header(saved):
+    model = tfann.load(saved)
+    Path("p.csv").write_text("1,,0.5,9\n2,,0.5,8\n")
+    np.testing.assert_array_equal(
+        model.predict("p.csv"), model.predict([[1, None, 0.5], [2, None, 0.5]])
+    )
+    Path("p.csv").write_text(",1,0.5,9\n,2,0.5,8\n")  # a is missing, or there is a margin
+    with pytest.raises(tfann.TfannError, match="more than one way"):
+        model.predict("p.csv")

@@ -12,8 +12,8 @@ from helpers import DATA, needs_public_data, process, program
 
 from tfann import TfannError
 from tfann.config.reading import read_config
-from tfann.schema.roles import survey
-from tfann.tables.read import read_sample
+from tfann.schema.survey import survey
+from tfann.tables.sample import read_sample
 
 CLEAN = pd.DataFrame(
     {
@@ -28,8 +28,7 @@ HEADER, BODY = TEXT.split("\n", 1)
 
 
 def profiles(path, **settings):
-    config = read_config(**settings)
-    return survey(read_sample(path, config)[0], config).profiles
+    return survey(path, read_config(**settings)).profiles
 
 
 def assert_clean(path, names=tuple(CLEAN), **settings):

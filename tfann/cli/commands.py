@@ -16,7 +16,6 @@ from tfann.model.network import Member
 from tfann.model.prediction import output_blocks
 from tfann.store.folder import CHECKPOINT, MODEL
 from tfann.store.header import summaries_json
-from tfann.tables.read import read_sample
 from tfann.text import counted, shown
 
 Answer = tuple[dict[str, Any], list[str]]
@@ -111,16 +110,17 @@ def _inspect_model(folder: Path, with_weights: bool) -> Answer:
 
 
 def inspect(args: Namespace, config: Config, console: Console) -> Answer:
-    from tfann.schema.roles import describe, survey
+    from tfann.schema.review import describe
+    from tfann.schema.survey import survey
 
-    path = Path(args.data or config.model_save_path)
+    path = Path(args.data[0]) if args.data else config.model_save_path
     holds_model = path.name == MODEL or any((path / name).exists() for name in (MODEL, CHECKPOINT))
     if holds_model or args.weights or not args.data:
         return _inspect_model(path, args.weights)
-    table, rows = read_sample(path, config)
-    columns = describe(survey(table, config), config)
+    found = survey(args.data, config)
+    table, rows, columns = found.table, found.row_count, describe(found, config)
     lines = views.table_lines(rows, columns)
-    if rows > len(table):
+    if found.is_sample:
         lines.append(f"Judged on an even sample of {len(table):,} rows.")
     return {"rows": rows, "columns": summaries_json(columns), "sampled_rows": len(table)}, lines
 

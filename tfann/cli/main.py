@@ -58,6 +58,7 @@ def run(arguments: Sequence[str]) -> int:
     logger.propagate = False  # TensorFlow gives the root logger a handler of its own
     try:
         args = build_parser().parse_args(arguments or ["--help"])
+        args.data = vars(args).get("data") or None
         return _execute(args, console)
     except TfannError as error:
         say(f"Error: {error}")

@@ -29,7 +29,10 @@ def build_parser() -> Parser:
         )
         if data:
             own.add_argument(
-                "data", nargs="?", metavar="PATH" if name == "inspect" else "DATA", help=data
+                "data",
+                nargs="*",
+                metavar="PATH" if name == "inspect" else "DATA",
+                help=f"{data}; several are read as one",
             )
         own.add_argument("--config", metavar="FILE", help="a YAML config")
         own.add_argument("--model", metavar="DIR", help="the model's folder (model/predict_model)")

@@ -14,7 +14,7 @@ from tfann.model.activations import ACTIVATIONS, OUTPUT_RANGES
 
 Names = tuple[str, ...]
 _USUAL_WIDTH = 50
-COLUMNS = many(rules.COLUMN)
+COLUMNS, TABLES = many(rules.COLUMN), many(rules.PATH)
 NO_READING = (-99999, -9999, -999.9, -999.25, -999, -200, -99.9, -99, 999, 999.9, 9999, 99999)
 
 
@@ -24,13 +24,13 @@ def key(default: Any, rule: Rule, doc: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Paths:
-    train_data_path: Path | None = key(
-        None, rules.PATH, "The table to train on: a file, a folder of parts, or a glob."
+    train_data_path: tuple[Path, ...] = key(
+        (), TABLES, "The table to train on: a file, a folder of parts, or a glob."
     )
-    validate_data_path: Path | None = key(
-        None, rules.PATH, "Labelled rows to score the model on, after `train` and in `validate`."
+    validate_data_path: tuple[Path, ...] = key(
+        (), TABLES, "Labelled rows to score the model on, after `train` and in `validate`."
     )
-    predict_data_path: Path | None = key(None, rules.PATH, "The rows that `predict` reads.")
+    predict_data_path: tuple[Path, ...] = key((), TABLES, "The rows that `predict` reads.")
     predict_result_save_path: Path | None = key(
         None, rules.PATH, "Where `predict` writes. Left out: standard output."
     )
@@ -45,6 +45,11 @@ class Files:
     header: int | None = key(
         None, rules.HEADER, "The line with the column names; false for none. Left out: found."
     )
+    transpose: bool | None = key(
+        None,
+        rules.BOOLEAN,
+        "true if each quantity is a row. Left out: a file that looks so is refused.",
+    )
     separator: str | None = key(None, rules.SEPARATOR, "What separates cells. Left out: found.")
     decimal: str | None = key(
         None, choice(".", ",", point=".", comma=","), "The decimal mark. Left out: found."
@@ -55,12 +60,21 @@ class Files:
         choice("day_first", "month_first", "year_first"),
         "How to read 01/02/2024. Left out: found.",
     )
+    time_zone: str | None = key(
+        None, rules.ZONE, "The zone of times that name none. Left out: that of the others."
+    )
+    detection_limit: str | None = key(
+        None,
+        choice("half", "limit", "missing"),
+        "What <0.5 stands for: 0.25, 0.5 or no value. Left out: such a cell is refused.",
+    )
     missing: Names = key((), many(rules.TEXT), "More cell values that mean missing.")
     no_reading: tuple[float, ...] = key(
         NO_READING,
         many(rules.NUMBER),
         "Numbers that mean missing where they stand apart from their column; [] for none.",
     )
+    keep_totals: bool = key(False, rules.BOOLEAN, "true takes rows that sum up others as data.")
     cells_in_memory: int = key(
         25_000_000, whole(1000), "Training streams a table that has more cells than this."
     )

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from tfann import limits
-from tfann.config.keys import KEYS, Config
+from tfann.config.keys import KEYS, TABLES, Config
 from tfann.config.rules import keyword
 from tfann.errors import TfannError
 from tfann.files import detect_encoding
@@ -122,6 +122,8 @@ def with_entries(config: Config, entries: Iterable[Entry], folder: Path = Path()
                 ) from None
             if isinstance(value, Path):
                 value = folder / value
+            elif rule is TABLES:
+                value = tuple(folder / path for path in value)
         config = replace(config, **{name: value}, places=places)
     return config
 

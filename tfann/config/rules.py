@@ -5,9 +5,12 @@ import math
 import os
 import unicodedata
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,21 @@ def _encoding(value: Any) -> str:
     return codecs.lookup(value).name
 
 
+def zone(name: str) -> tzinfo:
+    """From an offset such as -07:00, or a name such as Europe/Berlin."""
+    if name == "UTC" or name[:1] in "+-":
+        return datetime.strptime(name.replace("UTC", "Z"), "%z").tzinfo or UTC
+    return ZoneInfo(name)
+
+
+def _zone_name(value: Any) -> str:
+    name = _text(value).strip()
+    with suppress(OSError):  # of a name that is a folder of zones
+        zone(name)
+        return name
+    raise ValueError(name)
+
+
 def _separator(value: Any) -> str:
     names = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ","}
     text = (names | {"semicolon": ";"}).get(keyword(value), _text(value))
@@ -104,6 +122,7 @@ TEXT = Rule("a text", _text)
 COLUMN = Rule("a column name", _text)
 PATH = Rule("a path", _path)
 ENCODING = Rule("an encoding's name, such as utf-8, cp1252 or gbk", _encoding)
+ZONE = Rule("a zone such as UTC, -07:00 or Europe/Berlin", _zone_name)
 SEPARATOR = Rule("one character, tab or whitespace", _separator)
 HEADER = Rule("a line number, or false", _header)
 WEIGHTS = Rule(

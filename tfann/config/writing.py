@@ -9,14 +9,20 @@ from typing import Any
 from tfann.config.keys import KEYS, SECTIONS, Config
 
 
+def _relative(path: Path, folder: Path | None) -> str:
+    path = path.resolve()
+    if folder is not None and path.drive == folder.resolve().drive:
+        path = Path(os.path.relpath(path, folder.resolve()))
+    return path.as_posix()
+
+
 def _plain(value: Any, folder: Path | None) -> Any:
     if isinstance(value, Path):
-        same_drive = folder is not None and value.resolve().drive == folder.resolve().drive
-        path = value.resolve()
-        return Path(
-            os.path.relpath(path, Path(folder or "").resolve()) if same_drive else path
-        ).as_posix()
-    return list(value) if isinstance(value, tuple) else value
+        return _relative(value, folder)
+    if not isinstance(value, tuple):
+        return value
+    items = [_plain(item, folder) for item in value]
+    return items[0] if len(value) == 1 and isinstance(value[0], Path) else items
 
 
 def settings_in_effect(config: Config, folder: Path | None = None) -> dict[str, Any]:

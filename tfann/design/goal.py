@@ -39,7 +39,7 @@ def _value(column: Column, given: Any) -> float:
     table = Table(
         [column.name], [pa.array([str(given)])], np.ones(1, int), Source("", SourceKind.TYPED)
     )
-    cells = read_cells(table, 0, column, Files())
+    cells = read_cells(table, 0, column, Files(), is_trained=True)
     value = cells.values[0]
     if cells.problem or not np.isfinite(value) or (value < 0 and column.levels):
         expected = f"one of {listed(map(shown, column.levels), 12)}" if column.levels else None

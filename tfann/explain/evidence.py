@@ -13,7 +13,7 @@ from tfann.model.prediction import Rows, keep_lowest, labelled_blocks
 from tfann.model.scores import Tally, TargetScores
 from tfann.notes import note
 from tfann.schema.dataset import digest
-from tfann.tables.read import is_path
+from tfann.tables.paths import paths_of
 
 PLOTTED, WORST = 2000, 10
 _HASHED_VALUES = 2e6  # a larger table is told from the training table by its path alone
@@ -40,17 +40,19 @@ def _misses(predicted: np.ndarray, truth: np.ndarray, classifies: bool) -> np.nd
     return np.abs(predicted - truth)
 
 
-def _same_file(data: Any, path: Path | None) -> bool:
-    return is_path(data) and path is not None and Path(data).resolve() == path.resolve()
+def _same_files(data: Any, paths: tuple[Path, ...]) -> bool:
+    return bool(paths) and [own.resolve() for own in paths_of(data)] == [
+        own.resolve() for own in paths
+    ]
 
 
-def default_table(trained: Config, options: Config) -> tuple[Path | None, Config]:
+def default_table(trained: Config, options: Config) -> tuple[tuple[Path, ...] | None, Config]:
     """The validation or training table if it is still there, and how to read it."""
     for key in ("validate_data_path", "train_data_path"):
         for config in (options, trained):
-            path = getattr(config, key)
-            if path and path.exists():
-                return path, options if options.path else trained
+            paths = getattr(config, key)
+            if paths and all(path.exists() for path in paths):
+                return paths, options if options.path else trained
     return None, options
 
 
@@ -72,12 +74,12 @@ def gather(fitted: Fitted, trained: Config, data: Any, options: Config) -> Evide
             keep_lowest(w, rows, -miss, WORST) for w, miss in zip(worst, misses.T, strict=True)
         ]
         whole = [*whole, rows] if tally.rows * rows.values.shape[1] <= _HASHED_VALUES else []
-    part = Part.VALIDATION if _same_file(data, trained.validate_data_path) else None
+    part = Part.VALIDATION if _same_files(data, trained.validate_data_path) else None
     found = whole and digest(
         *(np.concatenate([getattr(r, a) for r in whole]) for a in ("values", "truth"))
     )
-    if found == fitted.outcome.data_sha256 or _same_file(data, trained.train_data_path):
+    if found == fitted.outcome.data_sha256 or _same_files(data, trained.train_data_path):
         part = Part.TRAIN
     assert sample is not None
-    name = Path(data).name if is_path(data) else "the given data"
+    name = ", ".join(path.name for path in paths_of(data)) or "the given data"
     return Evidence(name, part, tally.rows, tally.scores(), sample, [w for w in worst if w])

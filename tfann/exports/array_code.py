@@ -31,7 +31,8 @@ def _rendered(step: Step, language: ArrayLanguage) -> Iterator[str]:
                 value = column("v", index)
                 is_missing = " | ".join(f.missing_tests(o, own, value))
                 yield f"{value} = {o.where(is_missing, 'nan', value)}"
-                yield from (f"fault = fault | {test}" for test in f.fault_tests(o, own, value))
+                if tests := f.fault_tests(o, own, value):
+                    yield f"fault = {' | '.join(['fault', *tests])}"
             yield f"{o.rows('v', 'fault')} = nan"
         case Encode(schema):
             for index, feature in enumerate(schema.features):

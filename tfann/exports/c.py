@@ -70,7 +70,8 @@ class _Body:
                 for i, column in enumerate(inputs):
                     missing = " || ".join(f.missing_tests(C, column, f"inputs[{i}]"))
                     yield f"v[{i}] = {missing} ? (double)NAN : inputs[{i}];"
-                    yield from (f"fault |= {test};" for test in f.fault_tests(C, column, f"v[{i}]"))
+                    if tests := f.fault_tests(C, column, f"v[{i}]"):
+                        yield f"fault |= {' || '.join(tests)};"
                 yield f"{each_output} y[i] = fault ? (double)NAN : 0.0;"
                 yield "if (fault) return;"
             case Encode(schema):

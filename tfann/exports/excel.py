@@ -15,12 +15,13 @@ from tfann.exports import formulas as f
 from tfann.exports.interface import Format, Interface
 from tfann.exports.programs import NotRun, works
 from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Screen, Softmax
+from tfann.limits import SHEET_COLUMNS
 from tfann.model.network import Layer
 from tfann.schema.encoding import Column, Kind
 from tfann.schema.levels import Lookup
 from tfann.tables.dates import DAY
 from tfann.tables.table import column_letters
-from tfann.tables.write import SHEET_COLUMNS
+from tfann.tables.zones import fixed_offset
 
 _SHEETS = ("Predict", "About", "Constants")
 EXCEL = f.Dialect(
@@ -33,6 +34,25 @@ EXCEL = f.Dialect(
 _SERIAL_OF_1970 = {Kind.DATE: 25569, Kind.TIME: 0}
 _CELL_FORMATS = {Kind.DATE: "yyyy-mm-dd hh:mm", Kind.TIME: "hh:mm:ss", Kind.CATEGORY: "@"}
 _ROW = "§"  # stands for the row's number in a formula
+
+
+def _origin(column: Column) -> float | None:
+    """The cell's value at which the model's is 0, if a sheet holds the column in days."""
+    if column.kind in _SERIAL_OF_1970:
+        return _SERIAL_OF_1970[column.kind] + (fixed_offset(column.zone) or 0) / DAY
+    return 0.0 if column.is_duration else None
+
+
+def _input_text(column: Column) -> str:
+    text = (
+        ", ".join(column.levels)
+        or f"trained on {column.show(column.low)} to {column.show(column.high)}"
+    )
+    if column.is_duration:
+        return f"{column.name}: {text} seconds; type it as h:mm:ss"
+    if column.zone not in (None, "UTC"):
+        text += f"; type it in {'UTC' if fixed_offset(column.zone) is None else column.zone}"
+    return f"{column.name}: {text}"
 
 
 class _Working:
@@ -55,11 +75,14 @@ class _Working:
     def number(self, column: Column, cell: str) -> str:
         """The input as a number, "" if it is missing, or #N/A if it cannot be used."""
         found = cell
-        if column.kind in _SERIAL_OF_1970:
-            found = f"({cell}-{_SERIAL_OF_1970[column.kind]})*{DAY:g}"
+        if (origin := _origin(column)) is not None:
+            found = f"({cell}-{origin!r})*{DAY:g}"
+        elif column.spare_markers:
+            unmet = ",".join(f"{cell}={EXCEL(marker)}" for marker in column.spare_markers)
+            found = f"IF(OR({unmet}),NA(),{cell})"
         if column.log:
             found = f"IF({cell}>0,{found},NA())"
-        absent = ",".join([f'TRIM({cell})=""', *(f"{cell}={m!r}" for m in column.markers)])
+        absent = ",".join([f'TRIM({cell})=""', *(f"{cell}={EXCEL(m)}" for m in column.markers)])
         return f'IF(OR({absent}),"",IF(ISNUMBER({cell}),{found},NA()))'
 
     def code(self, lookup: Lookup, cell: str) -> str:
@@ -155,14 +178,15 @@ def _write_cell(sheet: Any, row: int, column: int, cell: str | float) -> None:
 
 def _type_inputs(book: Any, sheet: Any, interface: Interface, values: np.ndarray) -> None:
     for index, column in enumerate(interface.schema.inputs):
-        style = {"num_format": _CELL_FORMATS.get(column.kind, "General"), "bg_color": "#FFF9E5"}
+        shown = "[h]:mm:ss" if column.is_duration else _CELL_FORMATS.get(column.kind, "General")
+        style = {"num_format": shown, "bg_color": "#FFF9E5"}
         sheet.set_column(index, index, 17, book.add_format(style))
         sheet.write_string(0, index, column.name, book.add_format({"bold": True}))
         cells = values[:, index]
         if column.levels:
             cells = interface.text_column(index, cells)
-        elif column.kind in _SERIAL_OF_1970:
-            cells = cells / DAY + _SERIAL_OF_1970[column.kind]
+        elif (origin := _origin(column)) is not None:
+            cells = cells / DAY + origin
         for row, cell in enumerate(cells.tolist(), 1):
             if cell != "":
                 _write_cell(sheet, row, index, cell)
@@ -205,10 +229,7 @@ def description(interface: Interface) -> list[str]:
     return [
         "Type inputs in the shaded columns of the sheet Predict. For more, fill a whole row down.",
         "Type dates and times as usual. An empty cell is filled in; an unusable one gives #N/A.",
-        *(
-            f"{c.name}: {', '.join(c.levels) or f'trained on {c.show(c.low)} to {c.show(c.high)}'}"
-            for c in interface.schema.inputs
-        ),
+        *map(_input_text, interface.schema.inputs),
     ]
 
 

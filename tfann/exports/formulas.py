@@ -109,7 +109,8 @@ def fault_tests(o: Dialect, column: Column, value: str) -> list[str]:
     if column.levels:
         tests = [f"{value} < 0", f"{value} >= {len(column.levels)}", f"{value} > {o.floor(value)}"]
         return [f"({test})" for test in tests]
-    return [f"({value} <= 0)"] if column.log else []
+    tests = [str(o.equal(value, marker)) for marker in column.spare_markers]
+    return [f"({value} <= 0)", *tests] if column.log else tests
 
 
 def decoded_formula(o: Dialect, target: Column, output: Any) -> Any:

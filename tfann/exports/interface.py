@@ -61,8 +61,9 @@ def _shifted_feature(feature: Feature, offset: float) -> Feature:
 
 def _shifted_column(column: Column, offset: float) -> Column:
     markers = tuple(marker - offset for marker in column.markers)
+    spare = tuple(marker - offset for marker in column.spare_markers)
     low, high, center = column.low - offset, column.high - offset, column.center - offset
-    return replace(column, low=low, high=high, center=center, markers=markers)
+    return replace(column, low=low, high=high, center=center, markers=markers, spare_markers=spare)
 
 
 class Interface:
@@ -95,7 +96,7 @@ class Interface:
             )
             lead = "one of" if has_strings else "a code:"
             return f"{quoted(column.name)}, {lead} {', '.join(levels)}"
-        text = f"{quoted(column.name)}, {_UNITS[column.kind]}"
+        text = f"{quoted(column.name)}, {'seconds' if column.is_duration else _UNITS[column.kind]}"
         if column.log:
             text += " above 0"
         if offset:
@@ -120,6 +121,8 @@ class Interface:
             lines.append(
                 "An unknown category, or a number that is not above 0 as asked, gives NaN."
             )
+        if any(column.spare_markers for column in schema.inputs):
+            lines.append("A no-reading marker such as -999 that is not listed above gives NaN.")
         return lines
 
     def lookup(self, column: Column) -> Lookup:

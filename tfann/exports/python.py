@@ -30,12 +30,34 @@ def _code(cell, exact, lower):
     return exact.get(text, lower.get(text.lower(), -1.0))
 
 
-def _values(cells, kind, codes):
+def _moment(cell, zone):
+    """Seconds since 1970. A time without a zone is in that of the training times."""
+    if isinstance(cell, str):
+        cell = datetime.datetime.fromisoformat(cell) if cell else None
+    if not isinstance(cell, datetime.date) or cell != cell:
+        return cell if isinstance(cell, (int, float)) else nan
+    if not isinstance(cell, datetime.datetime):
+        cell = datetime.datetime(cell.year, cell.month, cell.day)
+    if cell.tzinfo is None and zone == "several" or cell.utcoffset() and zone is None:
+        raise ValueError(f"give {cell} {'with' if zone else 'without'} a zone, as in training")
+    if cell.tzinfo:
+        return cell.timestamp()
+    if zone in (None, "UTC") or zone[0] in "+-":
+        rules = datetime.datetime.strptime((zone or "UTC").replace("UTC", "Z"), "%z").tzinfo
+    else:
+        rules = zoneinfo.ZoneInfo(zone)
+    return cell.replace(tzinfo=rules).timestamp()
+
+
+def _values(cells, kind, codes, zone):
     if codes:
         return np.array([_code(cell, *codes) for cell in np.atleast_1d(np.asarray(cells, object))])
     cells = np.atleast_1d(cells)
+    if cells.dtype.kind == "m":
+        return cells / np.timedelta64(1, "s")
     if kind == "date" and cells.dtype.kind in "MOU":
-        return (cells.astype("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        cells = cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells
+        return np.array([_moment(cell, zone) for cell in cells.tolist()], float)
     return cells.astype(float)
 
 
@@ -51,7 +73,7 @@ def _softmax(y):
 
 def predict(data):
     """Columns by name (a dict or DataFrame), or rows in order. Gives (rows,) or (rows, outputs)."""
-    if hasattr(data, "keys"):
+    if hasattr(data, "keys") or hasattr(data, "columns"):
         columns = [data[name] for name in INPUTS]
     else:
         columns = np.atleast_2d(np.asarray(data, object)).T.tolist()
@@ -69,7 +91,7 @@ def _inputs(interface: Interface) -> list[str]:
     for column in interface.schema.inputs:
         lookup = interface.lookup(column)
         codes = (lookup.exact, lookup.lower) if column.levels else None
-        lines.append(f"    {column.name!r}: {(column.kind.value, codes)!r},")
+        lines.append(f"    {column.name!r}: {(column.kind.value, codes, column.zone)!r},")
     return [*lines, "}", f"OUTPUTS = {interface.schema.output_names()!r}"]
 
 
@@ -97,7 +119,7 @@ def write(interface: Interface, path: Path) -> None:
     usage += ["A date may also be a datetime or an ISO text.", ""]
     lines = [
         *f.comment([*usage, *interface.description(True)], "#"),
-        "\nimport math\n\nimport numpy as np\n",
+        "\nimport datetime\nimport math\nimport zoneinfo\n\nimport numpy as np\n",
         *_inputs(interface),
         "\n" + _HELPERS + "\n\ndef _compute(v):",
         *(f"    {line}" for line in [*code, "return y\n\n"]),

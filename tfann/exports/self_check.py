@@ -7,7 +7,6 @@ import numpy as np
 
 from tfann.errors import TfannError
 from tfann.exports.interface import Format, Interface
-from tfann.schema.encoding import Schema
 
 TOLERANCE = 1e-4  # of the target's standard deviation, or of a probability
 _FAR_SHARE = 0.1  # made-up rows can land far beyond the data, where rounding grows with the value
@@ -21,8 +20,9 @@ class Check:
     rows: int
 
 
-def _odd_cells(schema: Schema, guards_inputs: bool) -> tuple[list[tuple[int, float]], int]:
+def _odd_cells(interface: Interface, guards_inputs: bool) -> tuple[list[tuple[int, float]], int]:
     """Each an input and a value; and how many, at the end, must give no prediction."""
+    schema = interface.fitted.schema
     gaps, markers, faults = [], [], []
     for index, column in enumerate(schema.inputs):
         if column.has_missing or (guards_inputs and index < _MOST_GAPS):
@@ -31,14 +31,18 @@ def _odd_cells(schema: Schema, guards_inputs: bool) -> tuple[list[tuple[int, flo
             markers += [(index, marker) for marker in column.markers]
             if column.levels or column.log:  # the code after the last, or 0
                 faults.append((index, float(len(column.levels))))
+            # Beside an offset, or in a sheet's days, a marker is not exactly itself.
+            if index < _MOST_GAPS and not interface.input_offsets[index] and not column.is_duration:
+                faults += [(index, marker) for marker in column.spare_markers[:1]]
     if len(schema.inputs) == 1:  # a workbook leaves a wholly empty row blank
         return faults, len(faults)
     return gaps + markers + faults, len(faults)
 
 
-def _check_rows(schema: Schema, guards_inputs: bool) -> tuple[np.ndarray, np.ndarray]:
+def _check_rows(interface: Interface, guards_inputs: bool) -> tuple[np.ndarray, np.ndarray]:
     """Rows across the ranges, with each level and gap; and which must give no prediction."""
-    rng, (odd, faults) = np.random.default_rng(0), _odd_cells(schema, guards_inputs)
+    rng, schema = np.random.default_rng(0), interface.fitted.schema
+    odd, faults = _odd_cells(interface, guards_inputs)
     plain = max(_PLAIN_ROWS, *(len(column.levels) for column in schema.inputs))
     shares = np.linspace(0, 1, plain), rng.random(len(odd))
     values = np.column_stack(
@@ -51,7 +55,7 @@ def _check_rows(schema: Schema, guards_inputs: bool) -> tuple[np.ndarray, np.nda
 
 def check(form: Format, interface: Interface, draft: Path) -> Check:
     schema = interface.fitted.schema
-    values, is_faulty = _check_rows(schema, form.guards_inputs)
+    values, is_faulty = _check_rows(interface, form.guards_inputs)
     given = values - interface.input_offsets
     for index, column in enumerate(schema.inputs):
         values[np.isin(values[:, index], column.markers), index] = np.nan

@@ -21,6 +21,17 @@ def flag(o: Any, condition: Any) -> Any:
     return o.where(condition, o.constant(1.0), o.constant(0.0))
 
 
+def _unmet_markers(o: Any, inputs: tuple[Column, ...], values: Any) -> Any:
+    """How many each row has."""
+    pairs = [
+        (index, marker) for index, column in enumerate(inputs) for marker in column.spare_markers
+    ]
+    if not pairs:
+        return None
+    places, markers = zip(*pairs, strict=True)
+    return o.sum(o.flag(o.equal(o.take(values, list(places)), o.constant(markers))))
+
+
 def _screened(o: Any, inputs: tuple[Column, ...], values: Any) -> tuple[Any, Any, Any]:
     """Values that are safe to compute with, 1 where one was missing, and each row's faults."""
     zero = o.constant(0.0)
@@ -31,14 +42,16 @@ def _screened(o: Any, inputs: tuple[Column, ...], values: Any) -> tuple[Any, Any
         known = o.where(o.equal(values, o.constant(markers)), zero, known)
     values = o.where(o.equal(known, zero), safe, values)
     missing = o.constant(1.0) - known
+    faults = _unmet_markers(o, inputs, values)
     if not any(column.log or column.levels for column in inputs):
-        return values, missing, None
+        return values, missing, faults
     last_codes = o.constant([max(len(column.levels) - 1, 0) for column in inputs])
     is_code = o.flag(o.equal(o.floor(o.abs(values)), values))
     is_code = is_code * o.flag(o.less_equal(values, last_codes))
-    faults = (o.constant(1.0) - is_code) * o.constant([bool(column.levels) for column in inputs])
-    faults = faults + o.flag(o.less_equal(values, zero)) * o.constant([c.log for c in inputs])
-    return o.where(o.equal(faults, zero), values, safe), missing, o.sum(faults)
+    wrong = (o.constant(1.0) - is_code) * o.constant([bool(column.levels) for column in inputs])
+    wrong = wrong + o.flag(o.less_equal(values, zero)) * o.constant([c.log for c in inputs])
+    faults = o.sum(wrong) if faults is None else faults + o.sum(wrong)
+    return o.where(o.equal(wrong, zero), values, safe), missing, faults
 
 
 def _features(o: Any, schema: Schema, values: Any, missing: Any) -> Any:

@@ -22,9 +22,10 @@ def _blocks(schema: Schema, values: np.ndarray) -> list[np.ndarray]:
 
 def _outputs(schema: Schema, network: Network, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The features, and the network's outputs: NaN for a row that gets no prediction."""
-    x = schema.encode(values)
+    x, unusable = schema.encode(values), schema.unusable(values)
+    x[unusable] = 0
     outputs = network(x)
-    outputs[schema.unusable(values)] = np.nan
+    outputs[unusable] = np.nan
     return x, outputs
 
 

@@ -13,21 +13,31 @@ from tfann.model.fitted import Fitted
 from tfann.model.scores import Tally
 from tfann.notes import note
 from tfann.schema.encoding import Kind, Schema
-from tfann.schema.matching import Findings, read_values, with_names
-from tfann.tables.read import is_path, read_blocks
+from tfann.schema.findings import Findings
+from tfann.schema.matching import expected_by, input_values, labelled_values, with_names
+from tfann.schema.totals import Totals
+from tfann.tables.paths import name_of
+from tfann.tables.read import read_blocks
 from tfann.tables.table import Table
 from tfann.tables.write import Block, rounded
 from tfann.text import shown
 
 
+def _named_blocks(
+    data: Any, schema: Schema, options: Files, keeps_empty_rows: bool
+) -> Iterator[Table]:
+    previous = None
+    for block in read_blocks(data, options, expected_by(schema, keeps_empty_rows)):
+        previous = with_names(block, schema, previous)
+        yield previous
+
+
 def input_blocks(
     data: Any, schema: Schema, options: Files, findings: Findings
 ) -> Iterator[tuple[Table, np.ndarray]]:
-    first = None
-    for table in read_blocks(data, options, schema.level_names):
-        table = first = with_names(table, schema, first)
+    for table in _named_blocks(data, schema, options, keeps_empty_rows=True):
         findings.start_block(len(table))
-        yield table, read_values(table, schema, schema.inputs, options, findings)
+        yield table, input_values(table, schema, options, findings)
     findings.report()
 
 
@@ -52,14 +62,17 @@ def keep_lowest(kept: Rows | None, more: Rows, ranks: np.ndarray, count: int) ->
 
 
 def labelled_blocks(data: Any, schema: Schema, options: Files) -> Iterator[Rows]:
-    findings, has_labels = Findings(), False
-    for table, values in input_blocks(data, schema, options, findings):
-        truth = read_values(table, schema, schema.targets, options, findings)
+    """The rows that can be predicted, without totals."""
+    findings, totals, has_labels = Findings(), Totals(), False
+    for block in _named_blocks(data, schema, options, keeps_empty_rows=False):
+        table, values, truth = labelled_values(block, schema, options, findings, totals)
         has_labels |= not np.isnan(truth).all()
-        yield Rows(values, truth, table.lines, table.lines)
+        rows, unusable = Rows(values, truth, table.lines, table.lines), schema.unusable(values)
+        yield rows.take(~unusable) if unusable.any() else rows
+    findings.report()
     if not has_labels:
         raise TfannError(
-            f"{data if is_path(data) else 'The data'} has no value of "
+            f"{name_of(data)} has no value of "
             f"{shown(schema.targets[0].name)} to score against. Fill it in, or use `predict`."
         )
 
@@ -100,7 +113,11 @@ def _free_name(name: str, taken: set[str]) -> str:
 
 
 def _quantities(table: Table, schema: Schema) -> frozenset[int]:
-    names = (c.name for c in (*schema.inputs, *schema.targets) if c.kind is Kind.NUMBER)
+    names = (
+        c.name
+        for c in (*schema.inputs, *schema.targets)
+        if c.kind is Kind.NUMBER and not c.is_duration
+    )
     found = (table.find(name, schema.columns) for name in names)
     return frozenset(index for index in found if index is not None)
 

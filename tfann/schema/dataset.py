@@ -9,8 +9,9 @@ from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.schema.cells import read_cells
 from tfann.schema.encoding import Column, Kind, Schema
-from tfann.schema.levels import row_keys
-from tfann.schema.roles import Role, Survey, weight_problem
+from tfann.schema.levels import group_keys
+from tfann.schema.roles import Role
+from tfann.schema.survey import Survey, weight_problem
 from tfann.tables.table import Table
 from tfann.text import shown
 
@@ -49,7 +50,7 @@ def _hash(text: str) -> int:
 def _helper_values(table: Table, found: Survey, key: str, config: Config) -> tuple[int, np.ndarray]:
     profile = found.profiles[found.named[key][0]]
     column = profile.column if profile.column.kind is not Kind.CATEGORY else Column("", Kind.DATE)
-    cells = read_cells(table, profile.index, column, config)
+    cells = read_cells(table, profile.index, column, config, is_trained=True)
     if cells.problem:
         raise TfannError(cells.problem)
     return profile.index, cells.values
@@ -58,7 +59,7 @@ def _helper_values(table: Table, found: Survey, key: str, config: Config) -> tup
 def _fold_keys(table: Table, rows: np.ndarray, found: Survey, config: Config) -> np.ndarray | None:
     if config.group:
         index = found.named["group"][0]
-        texts, positions = row_keys(table.columns[index])
+        texts, positions = group_keys(table.columns[index])
         keys = np.array([_hash(text) for text in texts], np.uint64)[positions]
         absent = keys == _hash("")
     elif config.time:

@@ -16,6 +16,7 @@ import numpy as np
 from tfann.tables.dates import date_text
 
 UNSEEN = -1.0  # the code of a category that training never saw
+NO_ANSWER = np.inf  # in place of a value, it leaves its row without a prediction
 
 
 _CACHED_FEATURES = 100_000  # a block of this many stays in the processor's cache
@@ -57,18 +58,20 @@ class Column:
     deviation: float = 0.0
     is_whole: bool = False
     markers: tuple[float, ...] = ()  # numbers that meant "no reading" in training
-    spare_markers: tuple[float, ...] = ()  # those that would have, had they occurred
+    spare_markers: tuple[float, ...] = ()  # those that training never met; they get no prediction
     convention: str | None = None  # its decimal mark or date order in training
+    zone: str | None = None  # of its times in training; None if they named none
+    is_duration: bool = False  # a number of seconds, which may be written h:mm:ss
     center: float = 0.0  # targets only: inputs are scaled feature by feature
     scale: float = 1.0
 
     def show(self, value: float) -> str:
-        if np.isnan(value) or (self.levels and value == UNSEEN):
+        if not np.isfinite(value) or (self.levels and value == UNSEEN):
             return "-"
         if self.kind is Kind.CATEGORY:
             return self.levels[int(value)]
         if self.kind is not Kind.NUMBER:
-            return date_text(value, is_time_of_day=self.kind is Kind.TIME)
+            return date_text(value, self.kind is Kind.TIME, self.zone)
         span = (self.high - self.low) or abs(value) or 1.0
         digits = 6 + np.log10(max(abs(value) / span, 1))  # more where it is far from 0
         return f"{value:.{int(min(digits, 15))}g}"
@@ -164,6 +167,7 @@ class Schema:
     targets: tuple[Column, ...]
     columns: tuple[str, ...]  # every column of the training table, in order
     missing: tuple[str, ...] = ()
+    detection_limit: str | None = None
     label_type: LabelType = LabelType.TEXT
 
     @property
@@ -178,9 +182,13 @@ class Schema:
     def smooth_features(self) -> list[int]:
         return [i for i, feature in enumerate(self.features) if feature.is_smooth]
 
-    @cached_property
-    def level_names(self) -> set[str]:
-        return {level.casefold() for c in (*self.inputs, *self.targets) for level in c.levels}
+    @property
+    def is_positional(self) -> bool:
+        """Whether it was trained on a table without names, whose columns are 0, 1, 2..."""
+        places = [int(name) if name.isascii() and name.isdigit() else -1 for name in self.columns]
+        return (
+            0 <= places[0] <= 1 and places == sorted(set(places)) and places[-1] < 2 * len(places)
+        )
 
     def output_names(self) -> list[str]:
         if self.classes:
@@ -211,8 +219,8 @@ class Schema:
         return [index for index, column in enumerate(self.inputs) if column.log]
 
     def unusable(self, values: np.ndarray) -> np.ndarray:
-        """Rows that get no prediction, since they have no logarithm."""
-        return np.asarray((values[:, self._logged] <= 0).any(axis=1))
+        """Rows that get no prediction: they are marked so, or have no logarithm."""
+        return (values == NO_ANSWER).any(axis=1) | (values[:, self._logged] <= 0).any(axis=1)
 
     def encode_targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:

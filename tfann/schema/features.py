@@ -20,7 +20,8 @@ from tfann.schema.encoding import (
     unscaled,
 )
 from tfann.schema.profile import Profile
-from tfann.schema.roles import Role, Survey
+from tfann.schema.roles import Role
+from tfann.schema.survey import Survey
 from tfann.tables.dates import DAY
 from tfann.tables.numbers import is_text
 from tfann.tables.table import SourceKind
@@ -161,5 +162,6 @@ def fit_schema(found: Survey, config: Config, may_log: bool) -> Schema:
         targets=tuple(_target(found, profile, config) for profile in targets),
         columns=tuple(found.table.names),
         missing=config.missing,
+        detection_limit=config.detection_limit,
         label_type=_label_type(found, targets[0]),
     )

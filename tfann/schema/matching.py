@@ -1,63 +1,60 @@
-"""A new table read by a model's schema, and what was irregular in it."""
+"""A new table read by a model's schema."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfann.config.keys import Files
 from tfann.errors import TfannError
 from tfann.notes import note
-from tfann.schema.cells import are_markers, read_cells
-from tfann.schema.encoding import UNSEEN, Column, Kind, Schema
-from tfann.tables.table import SourceKind, Table, tidy
+from tfann.schema.cells import Cells, are_markers, read_cells
+from tfann.schema.encoding import NO_ANSWER, UNSEEN, Column, Kind, Schema
+from tfann.schema.findings import Findings
+from tfann.schema.no_readings import LARGEST
+from tfann.schema.totals import Numbers, Totals
+from tfann.tables.read import has_values
+from tfann.tables.shape import statistic_named
+from tfann.tables.table import Expected, SourceKind, Table
 from tfann.text import counted, listed, shown
 
-_MOST_VALUES = 1000  # per finding, so that memory does not grow with the rows
+_MOST_LABELS = 1000
 
 
-@dataclass
-class Finding:
-    column: str
-    place: str
-    rows: int = 0
-    cells: Counter[str] = field(default_factory=Counter)
+def expected_by(schema: Schema, keeps_empty_rows: bool) -> Expected:
+    names = () if schema.is_positional else tuple(column.name for column in schema.inputs)
+    return Expected(is_for_model=True, names=names, keeps_empty_rows=keeps_empty_rows)
 
 
-class Findings:
-    """Irregular cells over all blocks, summed up by column and value."""
-
-    def __init__(self, per_row: bool = False, ranges: bool = True) -> None:
-        self.found: dict[tuple[int, str], Finding] = {}
-        self.per_row = per_row
-        self.ranges = ranges  # whether a value outside the training range counts
-        self.row_notes: list[list[str]] = []  # of the latest block
-
-    def start_block(self, rows: int) -> None:
-        self.row_notes = [[] for _ in range(rows if self.per_row else 0)]
-
-    def add(self, table: Table, index: int, flagged: np.ndarray, what: str) -> None:
-        if not flagged.any():
-            return
-        rows, name = np.flatnonzero(flagged), table.names[index]
-        finding = self.found.setdefault((index, what), Finding(name, table.place(rows[0], index)))
-        finding.rows += len(rows)
-        named = rows if self.per_row else rows[:_MOST_VALUES]
-        cells = [str(c if c is not None else "") for c in table.columns[index].take(named).tolist()]
-        if len(finding.cells) < _MOST_VALUES:
-            finding.cells.update(map(tidy, cells[:_MOST_VALUES]))
-        for row, cell in zip(rows if self.per_row else (), cells, strict=False):
-            self.row_notes[row].append(f"{name} = {shown(cell)} is {what}")
-
-    def report(self) -> None:
-        for (_, what), finding in self.found.items():
-            cells = listed((shown(cell) for cell, _ in finding.cells.most_common()), 4)
-            first = finding.place.rpartition(", column ")[0]
-            note(
-                f"{shown(finding.column)} is {what} in {counted(finding.rows, 'row')}: {cells} "
-                f"(first at {first})."
-            )
+def _possible_names(table: Table, schema: Schema) -> set[tuple[str, ...]]:
+    """Each way to lay the training table's columns over these. An empty one may be a margin."""
+    inputs, targets = ([c.name for c in part] for part in (schema.inputs, schema.targets))
+    wholes = [list(schema.columns)]
+    if schema.is_positional:  # with the empty columns that training left out
+        wholes.append([str(place) for place in range(int(schema.columns[-1]) + 1)])
+    orders = [
+        *wholes,
+        *([name for name in whole if name not in targets] for whole in wholes),
+        inputs,
+    ]
+    width = len(table.columns)
+    full = [index for index in range(width) if has_values(table, index)] or [0]
+    found = set()
+    for names in orders:
+        for left in range(max(full[-1] + 1 - len(names), 0), full[0] + 1):
+            # A sheet does not show empty columns at its end.
+            if left + len(names) <= width or table.source.kind is SourceKind.WORKBOOK:
+                laid = (["" for _ in range(left)] + names + ["" for _ in range(width)])[:width]
+                if set(inputs) <= set(laid):
+                    found.add(tuple(laid))
+    if not found:  # empty columns between the others, which had no name in training
+        places = {index: place for place, index in enumerate(full)}
+        fitting = (names for names in orders if len(names) == len(full))
+        found = {
+            tuple(names[places[i]] if i in places else "" for i in range(width))
+            for names in fitting
+        }
+    return found
 
 
 def with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
@@ -66,63 +63,130 @@ def with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
         return table
     if previous is not None:
         return replace(table, header=previous.header)
-    inputs, targets = ([c.name for c in part] for part in (schema.inputs, schema.targets))
-    first_row = [tidy(str(table.cell(0, index))) for index in range(len(table.columns))]
-    # Names that are all numbers, such as wavelengths, look like data to the reader.
-    if (
-        table.source.kind is not SourceKind.TYPED
-        and set(inputs) <= set(first_row)
-        and schema.columns[0] != "0"
-    ):
-        return replace(table.take(np.arange(1, len(table))), header=first_row)
-    unlabelled = [name for name in schema.columns if name not in targets]
-    orders = {tuple(names) for names in (schema.columns, unlabelled, inputs)}
-    fitting = [names for names in orders if len(names) == len(table.columns)]
-    if len(fitting) != 1:
+    inputs, choices = [column.name for column in schema.inputs], _possible_names(table, schema)
+    if len({tuple(map(names.index, inputs)) for names in choices}) != 1:
+        empty = " They fit in more than one way." if choices else ""
         raise TfannError(
             f"{table.source.name} has no column names and {counted(len(table.columns), 'column')}, "
-            f"and the model was trained on {listed(map(shown, schema.columns), 12)}. "
+            f"and the model was trained on {listed(map(shown, schema.columns), 12)}.{empty} "
             "Give the columns names."
         )
-    is_obvious = table.source.kind is SourceKind.TYPED and list(fitting[0]) == inputs
-    if not is_obvious and list(fitting[0]) != table.names:
-        note(f"The columns have no names, and are taken as {listed(map(shown, fitting[0]))}.")
-    return replace(table, header=list(fitting[0]))
+    names = list(max(choices, key=lambda own: (sum(map(bool, own)), own)))
+    is_obvious = table.source.kind is SourceKind.TYPED and names == inputs
+    if not is_obvious and names != table.names:
+        taken = listed(shown(name) for name in names if name)
+        note(f"The columns have no names, and are taken as {taken}.")
+    return replace(table, header=names)
 
 
-def read_values(
-    table: Table,
-    schema: Schema,
-    columns: Sequence[Column],
-    options: Files,
-    findings: Findings,
+@dataclass(frozen=True)
+class _Read:
+    """One of a model's columns in a table."""
+
+    column: Column
+    index: int
+    cells: Cells
+
+
+def _read(table: Table, schema: Schema, columns: Sequence[Column], options: Files) -> list[_Read]:
+    if schema.missing or schema.detection_limit:
+        limit = options.detection_limit or schema.detection_limit
+        options = replace(
+            options, missing=(*options.missing, *schema.missing), detection_limit=limit
+        )
+    role = "an input of the model" if columns is schema.inputs else "the model's target"
+    indices = [table.require(column.name, role, schema.columns) for column in columns]
+    return [
+        _Read(column, index, read_cells(table, index, column, options, is_trained=True))
+        for column, index in zip(columns, indices, strict=True)
+    ]
+
+
+def _summary_labels(table: Table, read: _Read) -> np.ndarray:
+    """The rows with a word such as Total among the column's numbers. Any other is an error."""
+    rows = read.cells.unreadable
+    words = table.columns[read.index].take(rows[:_MOST_LABELS]).to_pylist() if len(rows) else []
+    is_label = [len(str(word)) > 1 and statistic_named(str(word)) is not None for word in words]
+    if read.cells.problem and not (
+        is_label and all(is_label) and len(words) == len(rows) < len(table)
+    ):
+        raise TfannError(read.cells.problem)
+    return np.isin(np.arange(len(table)), rows)
+
+
+def _input_values(
+    table: Table, read: _Read, findings: Findings, is_skipped: np.ndarray
 ) -> np.ndarray:
-    """The values (N, columns) of the schema's inputs or of its targets."""
-    are_inputs = columns is schema.inputs
-    if schema.missing:
-        options = replace(options, missing=(*options.missing, *schema.missing))
-    values = np.empty((len(table), len(columns)), order="F")
-    for position, column in enumerate(columns):
-        role = "an input of the model" if are_inputs else "the model's target"
-        index = table.require(column.name, role, schema.columns)
-        cells = read_cells(table, index, column, options)
-        if cells.problem:
-            raise TfannError(cells.problem)
-        found = values[:, position]
-        found[:] = cells.values
-        is_inside = (found >= column.low) & (found <= column.high)
-        if is_inside.all() and not column.markers:
-            continue
-        found[np.isinf(found) | are_markers(found, column.markers + column.spare_markers)] = np.nan
-        effect = "filled in" if are_inputs else "not used"
-        findings.add(table, index, np.isnan(found), f"missing and {effect}")
-        if column.kind is Kind.CATEGORY:
-            effect = "taken as an average level" if are_inputs else "counted as an error"
-            findings.add(table, index, found == UNSEEN, f"a level not seen in training ({effect})")
-        elif are_inputs:
-            no_log = (found <= 0) & column.log
-            findings.add(table, index, no_log, "not above 0 and has no logarithm (no prediction)")
+    column, values = read.column, read.cells.values
+    is_inside = (values >= column.low) & (values <= column.high)
+    if is_inside.all():
+        return values
+
+    def report(flagged: np.ndarray, what: str) -> None:
+        findings.add(table, read.index, flagged & ~is_skipped, what)
+
+    is_unmet = are_markers(values, column.spare_markers)
+    values[(np.abs(values) > LARGEST) | is_unmet | are_markers(values, column.markers)] = np.nan
+    if findings.is_training:  # the sample from which the columns were judged did not meet it
+        is_unmet[:] = False
+    report(is_unmet, "a no-reading marker that training never met (no prediction)")
+    report(np.isnan(values) & ~is_unmet, "missing and filled in")
+    if column.kind is Kind.CATEGORY:
+        report(values == UNSEEN, "a level not seen in training (taken as an average level)")
+    else:
+        no_log = values <= 0 if column.log else np.zeros(len(values), bool)
+        report(no_log, "not above 0 and has no logarithm (no prediction)")
+        if not findings.is_training:
             span = f"{column.show(column.low)} to {column.show(column.high)}"
-            outside = ~is_inside & ~np.isnan(found) & ~no_log & findings.ranges
-            findings.add(table, index, outside, f"outside the training range ({span})")
+            report(~is_inside & ~np.isnan(values) & ~no_log, f"outside the training range ({span})")
+    values[is_unmet] = NO_ANSWER
     return values
+
+
+def _target_values(table: Table, read: _Read, findings: Findings) -> np.ndarray:
+    column, values = read.column, read.cells.values
+    is_marker = are_markers(values, column.markers + column.spare_markers)
+    values[(np.abs(values) > LARGEST) | is_marker] = np.nan
+    findings.add(table, read.index, np.isnan(values), "missing and not used")
+    if column.levels:
+        what = "a level not seen in training (counted as an error)"
+        findings.add(table, read.index, values == UNSEEN, what)
+    return values
+
+
+def input_values(table: Table, schema: Schema, options: Files, findings: Findings) -> np.ndarray:
+    """(N, inputs), for every row."""
+    inputs, is_skipped = _read(table, schema, schema.inputs, options), table.empty_rows()
+    findings.add(table, inputs[0].index, is_skipped, "empty, like its whole row (no prediction)")
+    for read in (read for read in inputs if read.cells.problem):
+        is_label = _summary_labels(table, read)
+        findings.add(table, read.index, is_label, "the label of a summary (no prediction)")
+        is_skipped |= is_label
+    values = np.array([_input_values(table, read, findings, is_skipped) for read in inputs]).T
+    values[is_skipped] = NO_ANSWER
+    return values
+
+
+def labelled_values(
+    table: Table, schema: Schema, options: Files, findings: Findings, totals: Totals
+) -> tuple[Table, np.ndarray, np.ndarray]:
+    """The table without its totals, its inputs (N, inputs) and its targets (N, targets)."""
+    inputs, targets = (
+        _read(table, schema, own, options) for own in (schema.inputs, schema.targets)
+    )
+    numeric = [read for read in (*inputs, *targets[::-1]) if read.column.kind is not Kind.CATEGORY]
+    if numeric and not options.keep_totals:
+        numbers = Numbers(
+            [r.index for r in numeric], [r.cells.values for r in numeric], len(numeric) - 1
+        )
+        if len(rows := totals.rows(table, numbers)):
+            table = table.take(np.delete(np.arange(len(table)), rows))
+            inputs, targets = (
+                _read(table, schema, own, options) for own in (schema.inputs, schema.targets)
+            )
+    for read in (*inputs, *targets):
+        if read.cells.problem:
+            raise TfannError(read.cells.problem)
+    is_skipped = np.zeros(len(table), bool)
+    values = np.array([_input_values(table, read, findings, is_skipped) for read in inputs]).T
+    return table, values, np.array([_target_values(table, read, findings) for read in targets]).T

@@ -13,8 +13,8 @@ from tfann.model.intervals import Calibration, ErrorTerms
 from tfann.model.network import Curves, Layer, Member, Network
 from tfann.model.region import Region
 from tfann.store.header import outcome_json, read_outcome, read_schema, schema_json
+from tfann.store.migrations import FORMAT, migrate
 
-FORMAT = 1
 DAMAGE = (OSError, ValueError, EOFError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile)
 Arrays = dict[str, np.ndarray]
 
@@ -148,6 +148,7 @@ def read_archive(path: Path) -> tuple[Fitted, dict[str, Any]]:
         arrays = read_arrays(path)
         header = json.loads(arrays["header"].tobytes())
         if header["format"] <= FORMAT:
+            migrate(header, arrays)
             return _fitted(header, arrays), header["config"]
     except DAMAGE as error:
         raise TfannError(

@@ -9,7 +9,7 @@ from pathlib import Path
 from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.files import put_in_place, ready, staging, writing
-from tfann.tables.read import WORKBOOKS, is_part_of
+from tfann.tables.paths import WORKBOOKS, is_part_of
 from tfann.text import listed, shown
 
 LEDGER = ".tfann-files"  # the SHA-256 of files in its folder that tfann wrote
@@ -41,13 +41,13 @@ def is_ours(path: Path) -> bool:
 
 def tables_of(*configs: Config) -> tuple[Path, ...]:
     paths = [(c.train_data_path, c.validate_data_path, c.predict_data_path) for c in configs]
-    return tuple(path for own in paths for path in own if path)
+    return tuple(path for own in paths for tables in own for path in tables)
 
 
 def _refuse_other_sheets(path: Path, sheets: Sequence[str]) -> None:
     if path.suffix.lower() not in WORKBOOKS or not path.is_file() or not path.stat().st_size:
         return
-    from tfann.tables.workbook import sheet_names
+    from tfann.tables.sheets import sheet_names
 
     found = sheet_names(path)
     if found is None or (len(found) > 1 and not set(found) <= set(sheets)):

@@ -28,6 +28,8 @@ def _column_json(column: Column) -> Json:
         "markers": column.markers,
         "spare_markers": column.spare_markers,
         "convention": column.convention,
+        "zone": column.zone,
+        "is_duration": column.is_duration,
         "center": column.center,
         "scale": column.scale,
     }
@@ -47,6 +49,8 @@ def _column(entry: Json) -> Column:
         markers=tuple(entry["markers"]),
         spare_markers=tuple(entry["spare_markers"]),
         convention=entry["convention"],
+        zone=entry["zone"],
+        is_duration=entry["is_duration"],
         center=entry["center"],
         scale=entry["scale"],
     )
@@ -83,6 +87,7 @@ def schema_json(schema: Schema) -> Json:
         "targets": list(map(_column_json, schema.targets)),
         "columns": schema.columns,
         "missing": schema.missing,
+        "detection_limit": schema.detection_limit,
         "label_type": schema.label_type.value,
     }
 
@@ -94,6 +99,7 @@ def read_schema(entry: Json) -> Schema:
         targets=tuple(map(_column, entry["targets"])),
         columns=tuple(entry["columns"]),
         missing=tuple(entry["missing"]),
+        detection_limit=entry["detection_limit"],
         label_type=LabelType(entry["label_type"]),
     )
 

@@ -1,94 +1,89 @@
 """The one way in: any supported data as a stream of tables."""
 
-import glob
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfann.config.keys import Files
 from tfann.errors import TfannError
+from tfann.notes import note
 from tfann.tables.delimited import read_text
-from tfann.tables.layout import without_totals
-from tfann.tables.table import SourceKind, Table, concatenate
+from tfann.tables.paths import PARQUET, WORKBOOKS, files_of, name_of, partitions, paths_of
+from tfann.tables.table import NOTHING_EXPECTED, Expected, SourceKind, Table
 from tfann.tables.typed import read_parquet, read_python
 from tfann.text import shown
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
-_PARTS = (".csv", ".tsv", ".gz", *PARQUET)
+
+def _without_repeated_headers(table: Table) -> Table:
+    """A logger that starts again, and files joined end to end, repeat the header."""
+    repeats = np.full(len(table), table.source.has_header and any(table.header))
+    for name, column in zip(table.header, table.columns, strict=True):
+        if repeats.any():
+            repeats &= pc.equal(column, name).to_numpy(zero_copy_only=False)
+    if not repeats.any():
+        return table
+    note(f"{table.row_place(int(repeats.argmax()), 0)}: the header is repeated, and skipped.")
+    return table.take(np.flatnonzero(~repeats))
 
 
-def is_path(data: Any) -> bool:
-    return isinstance(data, str | PathLike)
+def _rows_of_data(blocks: Iterable[Table], keeps_empty_rows: bool) -> Iterator[Table]:
+    """Empty rows at the end are never data."""
+    waiting: list[Table] = []
+    for block in map(_without_repeated_headers, blocks):
+        content = np.flatnonzero(~block.empty_rows())
+        if not keeps_empty_rows:
+            yield block if len(content) == len(block) else block.take(content)
+            continue
+        end = content[-1] + 1 if len(content) else 0
+        if end:
+            yield from waiting
+            yield block if end == len(block) else block.take(np.arange(end))
+            waiting = []
+        if end < len(block):
+            waiting.append(block.take(np.arange(end, len(block))))
 
 
-def _is_part_name(path: Path) -> bool:
-    return path.suffix.lower() in _PARTS and path.name[0] not in "._"
-
-
-def _parts(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        return sorted(filter(_is_part_name, path.iterdir()))
-    return sorted(Path(name) for name in glob.glob(str(path)) if Path(name).is_file())
-
-
-def files_of(path: Path) -> list[Path]:
-    files = _parts(path)
-    if not files:
-        problem = "holds no CSV or Parquet parts" if path.is_dir() else "is not a file"
-        raise TfannError(
-            f"{path} {problem}. Check the path: in a config it is relative to the config, "
-            "and on the command line to the working directory."
-        )
-    return files
-
-
-def is_part_of(file: Path, table: Path) -> bool:
-    """Whether reading `table` reads `file`, or would once that is written."""
-    if file.exists():
-        return any(part.exists() and file.samefile(part) for part in _parts(table))
-    if table.is_dir():
-        return file.resolve().parent == table.resolve() and _is_part_name(file)
-    is_glob = glob.escape(str(table)) != str(table) and not table.exists()
-    return is_glob and file.resolve().match(str(table.resolve()))
-
-
-def _read_file(path: Path, options: Files, levels: Collection[str]) -> Iterator[Table]:
+def _read_file(path: Path, options: Files, expected: Expected) -> Iterator[Table]:
     if path.suffix.lower() in PARQUET:
-        yield from read_parquet(path)
-        return
+        return read_parquet(path)
     if path.suffix.lower() in WORKBOOKS:
         from tfann.tables.workbook import read_workbook
 
-        blocks = read_workbook(path, options)
-    else:
-        blocks = read_text(path, options)
-    previous = None
-    for block in filter(len, blocks):
-        if previous:
-            yield previous
-        previous = block
-    if previous:
-        yield without_totals(previous, levels)
+        return _rows_of_data(read_workbook(path, options, expected), expected.keeps_empty_rows)
+    return _rows_of_data(read_text(path, options, expected), expected.keeps_empty_rows)
 
 
-def _filled_columns(table: Table) -> list[int]:
-    """All but the columns that have neither a name nor a value."""
-    if table.source.kind is not SourceKind.TEXT:
-        return list(range(len(table.columns)))
-    return [
-        index
-        for index, column in enumerate(table.columns)
-        if (table.source.has_header and table.header[index].strip())
-        or pc.max(pc.binary_length(pc.utf8_trim_whitespace(column))).as_py()
-    ]
+def _read_files(paths: tuple[Path, ...], options: Files, expected: Expected) -> Iterator[Table]:
+    files = files_of(paths)
+    folders = list(map(partitions, files))
+    # A folder that is the same for every file is only where they lie, unless a model needs it.
+    keys = dict.fromkeys(key for own in folders for key in own)
+    wanted = [k for k in keys if k in expected.names or len({own.get(k) for own in folders}) > 1]
+    for path, own in zip(files, folders, strict=True):
+        for block in filter(len, _read_file(path, options, expected)):
+            for key in reversed(wanted):
+                if block.find(key) is None:
+                    block = block.with_first(key, pa.repeat(own.get(key, ""), len(block)))
+            yield block
+
+
+def has_values(table: Table, index: int) -> bool:
+    if table.source.kind is SourceKind.TYPED:
+        return True
+    return bool(pc.max(pc.binary_length(pc.utf8_trim_whitespace(table.columns[index]))).as_py())
+
+
+def _real_columns(table: Table, expected: Expected) -> list[int]:
+    """All but those with neither a name nor a value. Without names, a model needs each place."""
+    places = range(len(table.columns))
+    if not table.source.has_header:
+        return [index for index in places if expected.is_for_model or has_values(table, index)]
+    return [index for index in places if table.header[index].strip() or has_values(table, index)]
 
 
 def _aligned(block: Table, first: Table) -> Table:
@@ -96,7 +91,7 @@ def _aligned(block: Table, first: Table) -> Table:
     if block.names == first.names:
         return block
     order = [block.require(name, f"it is in {first.source.name}") for name in first.names]
-    if extra := set(_filled_columns(block)) - set(order):
+    if extra := set(_real_columns(block, NOTHING_EXPECTED)) - set(order):
         raise TfannError(
             f"{block.source.name}, from line {block.lines[0]}: the column "
             f"{shown(block.names[min(extra)])} is not at the start of {first.source.name}. "
@@ -105,42 +100,21 @@ def _aligned(block: Table, first: Table) -> Table:
     return replace(block.select(order), header=first.header)
 
 
-def read_blocks(data: Any, options: Files, levels: Collection[str] = ()) -> Iterator[Table]:
-    """At least one table, none of them empty, all with the same columns.
-
-    A closing row is not taken for a summary if its label, in lower case, is among `levels`.
-    """
-    first = None
+def read_blocks(
+    data: Any, options: Files, expected: Expected = NOTHING_EXPECTED
+) -> Iterator[Table]:
+    """At least one table, none of them empty, all with the same columns."""
+    first, paths = None, paths_of(data)
+    if not paths and len(whole := read_python(data, expected)):
+        yield whole
+        return
     try:
-        if not is_path(data) and len(whole := read_python(data)):
-            yield (first := whole)
-        for path in files_of(Path(data)) if is_path(data) else ():
-            for block in _read_file(path, options, levels):
-                if first is None:
-                    first = block.take(np.arange(1)).select(_filled_columns(block))
-                yield _aligned(block, first)
+        for block in _read_files(paths, options, expected):
+            if first is None:
+                first = block.take(np.arange(1)).select(_real_columns(block, expected))
+            yield _aligned(block, first)
     except OSError as error:
-        raise TfannError(f"Cannot read {data}: {error.strerror or error}. Check it.") from None
+        reason = error.strerror or error
+        raise TfannError(f"Cannot read {name_of(data)}: {reason}. Check it.") from None
     if not first:
-        name = data if is_path(data) else "The data"
-        raise TfannError(f"{name} has no rows of data. Add rows below the header.")
-
-
-def read_sample(data: Any, options: Files) -> tuple[Table, int]:
-    """The table and its number of rows; of one too large for memory, an even sample."""
-    rng = np.random.default_rng(0)
-    tables: list[Table] = []
-    share, rows = 1.0, 0
-    for block in read_blocks(data, options):
-        rows += len(block)
-        tables.append(block if share == 1 else _thinned(block, share, rng))
-        width = len(block.columns)
-        if share == 1 and rows * width <= options.cells_in_memory:
-            continue
-        while sum(map(len, tables)) > max(options.cells_in_memory // (4 * width), 200):
-            tables, share = [_thinned(table, 0.7, rng) for table in tables], 0.7 * share
-    return concatenate(tables), rows
-
-
-def _thinned(table: Table, share: float, rng: np.random.Generator) -> Table:
-    return table.take(np.flatnonzero(rng.random(len(table)) < share))
+        raise TfannError(f"{name_of(data)} has no rows of data. Add rows below the header.")

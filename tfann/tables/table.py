@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfann.errors import TfannError
 from tfann.text import did_you_mean, listed, shown
@@ -44,6 +45,29 @@ class Source:
     decimal: str | None = None  # the mark that the file's numbers show, if they show one
     sheet_columns: tuple[int, ...] = ()
     is_bare_utf8: bool = True  # with no byte-order mark
+    is_transposed: bool = False  # so a row's "line" is its column in the file
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a column's container says of it, beyond its cells."""
+
+    problem: str | None = None  # an error if the column is used
+    is_hidden: bool = False
+    is_duration: bool = False
+    is_unread: bool = False  # so much free text that it was not kept
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model looks for in a table. Training expects nothing."""
+
+    is_for_model: bool = False
+    names: tuple[str, ...] = ()  # of its inputs; none if it was trained without a header
+    keeps_empty_rows: bool = False
+
+
+NOTHING_EXPECTED = Expected()
 
 
 @dataclass(frozen=True)
@@ -53,8 +77,9 @@ class Table:
     lines: np.ndarray  # each row's line in its file, or its position from 1
     source: Source
     sheet_values: list[list[Any]] | None = field(default=None, repr=False)  # typed, by column
-    parts: tuple[tuple[int, str], ...] = ()  # first row and file name, if files were joined
+    parts: tuple[tuple[int, Source], ...] = ()  # each one's first row, if files were joined
     originals: list[pa.Array] | None = None  # the columns in their source's own Arrow types
+    traits: list[Traits] | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -101,13 +126,43 @@ class Table:
     def cell(self, row: int, column: int) -> Any:
         return self.columns[column][int(row)].as_py()
 
+    def traits_of(self, column: int) -> Traits:
+        return self.traits[column] if self.traits else Traits()
+
+    def row_place(self, row: int, column: int) -> str:
+        source = next((own for first, own in self.parts[::-1] if first <= row), self.source)
+        line = self.lines[row]
+        if source.is_transposed:
+            return f"{source.name}, cell {line} from the left"
+        if source.kind is SourceKind.WORKBOOK:
+            return f"{source.name}, cell {column_letters(source.sheet_columns[column])}{line}"
+        return f"{source.name}, {'line' if source.kind is SourceKind.TEXT else 'row'} {line}"
+
     def place(self, row: int, column: int) -> str:
-        file = next((name for first, name in self.parts[::-1] if first <= row), self.source.name)
-        if self.source.kind is SourceKind.WORKBOOK:
-            where = f"cell {column_letters(self.source.sheet_columns[column])}{self.lines[row]}"
-        else:
-            where = f"{'line' if self.source.kind is SourceKind.TEXT else 'row'} {self.lines[row]}"
-        return f"{file}, {where}, column {shown(self.names[column])}"
+        across = "row" if self.source.is_transposed else "column"
+        return f"{self.row_place(row, column)}, {across} {shown(self.names[column])}"
+
+    def empty_rows(self) -> np.ndarray:
+        """Those of a text file or a sheet in which nothing is typed."""
+        empty = np.full(len(self), self.source.kind is not SourceKind.TYPED)
+        for column in self.columns:
+            if not empty.any():
+                break
+            empty &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
+        return empty
+
+    def with_first(self, name: str, column: pa.Array) -> "Table":
+        """With one more column, in front, where it is never taken for the target."""
+        places = self.source.sheet_columns
+        return replace(
+            self,
+            header=[name, *self.header],
+            columns=[column, *self.columns],
+            source=replace(self.source, sheet_columns=places and (places[0], *places)),
+            sheet_values=self.sheet_values and [column.to_pylist(), *self.sheet_values],
+            originals=self.originals and [column, *self.originals],
+            traits=self.traits and [Traits(), *self.traits],
+        )
 
     def select(self, indices: Sequence[int]) -> "Table":
         """Some columns, in the order given."""
@@ -122,6 +177,7 @@ class Table:
             source=replace(self.source, sheet_columns=tuple(chosen(self.source.sheet_columns))),
             sheet_values=chosen(self.sheet_values),
             originals=chosen(self.originals),
+            traits=chosen(self.traits),
         )
 
     def take(self, rows: np.ndarray) -> "Table":
@@ -133,29 +189,5 @@ class Table:
             lines=self.lines[rows],
             sheet_values=values,
             originals=self.originals and [column.take(rows) for column in self.originals],
-            parts=tuple((int(np.searchsorted(rows, first)), name) for first, name in self.parts),
+            parts=tuple((int(np.searchsorted(rows, first)), own) for first, own in self.parts),
         )
-
-
-def _joined(pieces: list[pa.Array]) -> pa.Array:
-    if len({piece.type for piece in pieces}) > 1:
-        pieces = [piece.cast(pa.large_string()) for piece in pieces]
-    return pa.concat_arrays(pieces)
-
-
-def concatenate(tables: list[Table]) -> Table:
-    if len(tables) == 1:
-        return tables[0]
-    starts = np.cumsum([0, *map(len, tables)])
-    return replace(
-        tables[0],
-        columns=[_joined([t.columns[i] for t in tables]) for i in range(len(tables[0].header))],
-        lines=np.concatenate([table.lines for table in tables]),
-        sheet_values=None,
-        originals=None,
-        parts=tuple(
-            (int(start) + first, name)
-            for start, table in zip(starts, tables, strict=False)
-            for first, name in table.parts or ((0, table.source.name),)
-        ),
-    )

@@ -1,4 +1,4 @@
-"""Tables whose columns already have types: Parquet, DataFrames, arrays and dicts."""
+"""Tables whose columns already have types: Parquet, frames, arrays and dicts."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -6,25 +6,30 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfann.errors import TfannError
 from tfann.tables.dates import is_temporal
 from tfann.tables.layout import check_width
 from tfann.tables.numbers import is_text
-from tfann.tables.table import Source, SourceKind, Table
+from tfann.tables.table import Expected, Source, SourceKind, Table, Traits
 
-BLOCK_CELLS = 1_000_000
+_BLOCK_CELLS, _BLOCK_BYTES, _PROBED_ROWS = 1_000_000, 32_000_000, 64
 
 
 def _usable(column: pa.Array) -> pa.Array:
     """Numbers, dates or text."""
     if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+        column = _usable(column.dictionary).take(column.indices)
     kind = column.type
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         return column
     if is_text(column) or is_temporal(column):
         return column
+    if pa.types.is_string_view(kind):
+        return column.cast(pa.large_string())
+    if pa.types.is_boolean(kind):
+        return pc.if_else(column, "True", "False")
     if pa.types.is_duration(kind):
         return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s"))
     return _as_strings(column.to_pylist())
@@ -33,45 +38,108 @@ def _usable(column: pa.Array) -> pa.Array:
 def _as_strings(cells: Any) -> pa.Array:
     import pandas as pd
 
-    return pa.array([None if pd.isna(c) is True else str(c) for c in cells], pa.string())
+    is_missing = (cell is np.ma.masked or pd.isna(cell) is True for cell in cells)
+    return pa.array(
+        [None if m else str(c) for c, m in zip(cells, is_missing, strict=True)], pa.string()
+    )
+
+
+def _is_pandas(value: Any) -> bool:
+    return hasattr(value, "iloc")
+
+
+def is_arrow_frame(value: Any) -> bool:
+    """A frame of any library but pandas, which may hold columns that Arrow cannot."""
+    speaks_arrow = hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
+    return speaks_arrow and not _is_pandas(value)
 
 
 def _column(values: Any) -> pa.Array:
+    if str(getattr(values, "dtype", "")).startswith("period"):  # Arrow would give its ordinals
+        values = values.dt.to_timestamp()
     try:
-        column = pa.array(values, from_pandas=True)
+        if hasattr(values, "__arrow_c_stream__") and not _is_pandas(values):
+            column = pa.chunked_array(values)
+        else:
+            column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return _as_strings(values)
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
-def read_python(data: Any) -> Table:
-    """A DataFrame, a dict of columns or of one row's values, a list of dicts, or a 2-D array."""
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        names = dict.fromkeys(name for row in data for name in row)
-        data = {name: [row.get(name) for row in data] for name in names}
-    has_header = hasattr(data, "items")
-    if has_header:
-        pairs = [
-            (name, cells if hasattr(cells, "__len__") and not isinstance(cells, str) else [cells])
-            for name, cells in data.items()
-        ]
-        has_header = [name for name, _ in pairs] != list(range(len(pairs)))
-    else:
+def _table(names: list[str], columns: list[pa.Array], first: int, source: Source) -> Table:
+    traits = [Traits(is_duration=pa.types.is_duration(column.type)) for column in columns]
+    lines = np.arange(first, first + len(columns[0]))
+    return Table(
+        names, list(map(_usable, columns)), lines, source, originals=columns, traits=traits
+    )
+
+
+def _refuse(data: Any, shape: Any) -> TfannError:
+    return TfannError(
+        f"The data is a {type(data).__name__}{f' of shape {shape}' if shape else ''}; expected a "
+        "path, a frame, a dict of columns, or a 2-D array with one row per observation."
+    )
+
+
+def _of_rows(rows: list[Any]) -> dict[Any, list[Any]] | None:
+    """The columns of rows that name their cells: dicts, named tuples or Series."""
+    if not (hasattr(rows[0], "_asdict") or hasattr(rows[0], "keys")):
+        return None
+    mappings = [row._asdict() if hasattr(row, "_asdict") else dict(row) for row in rows]
+    names = dict.fromkeys(name for row in mappings for name in row)
+    return {name: [row.get(name) for row in mappings] for name in names}
+
+
+def _named_columns(data: Any, expected: Expected) -> list[tuple[Any, Any]] | None:
+    """None if the data has no names."""
+    if is_arrow_frame(data):
+        try:
+            table = pa.table(data)
+        except (pa.ArrowException, TypeError, ValueError):  # a single column
+            raise _refuse(data, None) from None
+        return [(name, table[name]) for name in _in_order(table.schema)]
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return [(name, np.atleast_1d(data[name])) for name in data.dtype.names]
+    if isinstance(data, list | tuple) and data:
+        data = _of_rows(list(data))
+    if not isinstance(data, Mapping) and not hasattr(data, "items"):
+        return None
+    pairs = [
+        (name, cells if hasattr(cells, "__len__") and not isinstance(cells, str) else [cells])
+        for name, cells in data.items()
+    ]
+    if _is_pandas(data) and data.ndim == 2:  # an index is a column only to a model that needs it
+        levels = (name for name in data.index.names if name in expected.names and name not in data)
+        pairs = [(name, data.index.get_level_values(name).to_series()) for name in levels] + pairs
+    return pairs
+
+
+def read_python(data: Any, expected: Expected) -> Table:
+    pairs = _named_columns(data, expected)
+    if pairs is None:
+        if hasattr(data, "columns"):  # to take it by position would lose its names
+            raise _refuse(data, None)
         matrix = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
         if matrix.ndim != 2:
-            raise TfannError(
-                f"The data is a {type(data).__name__} of shape {matrix.shape}; expected a path, "
-                "a DataFrame, a dict of columns, or a 2-D array with one row per observation."
-            )
-        pairs = list(enumerate(np.asarray(matrix).T))
+            raise _refuse(data, matrix.shape)
+        pairs = list(enumerate((matrix if np.ma.isMA(matrix) else np.asarray(matrix)).T))
     check_width(len(pairs), "The data")
     columns = [_column(cells) for _, cells in pairs]
     if len({len(column) for column in columns}) != 1:
         raise TfannError("The data has no columns, or columns of different lengths. Even them.")
-    lines = np.arange(1, len(columns[0]) + 1)
+    has_header = [name for name, _ in pairs] != list(range(len(pairs)))
     source = Source("the data", SourceKind.TYPED, has_header)
-    header = [str(name) for name, _ in pairs]
-    return Table(header, list(map(_usable, columns)), lines, source, originals=columns)
+    return _table([str(name) for name, _ in pairs], columns, 1, source)
+
+
+def _in_order(schema: pa.Schema) -> list[str]:
+    """pandas stores a frame's index last, where it would be taken for the target."""
+    index = [
+        n for n in (schema.pandas_metadata or {}).get("index_columns", ()) if n in schema.names
+    ]
+    named = [name for name in index if not name.startswith("__index_level_")]
+    return named + [name for name in schema.names if name not in index]
 
 
 def read_parquet(path: Path) -> Iterator[Table]:
@@ -79,14 +147,15 @@ def read_parquet(path: Path) -> Iterator[Table]:
 
     try:
         with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 18) as file:
-            names = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
+            names = _in_order(file.schema_arrow)
             check_width(len(names), str(path))
-            first = 1
-            for batch in file.iter_batches(BLOCK_CELLS // max(len(names), 1), columns=names):
-                lines = np.arange(first, first + len(batch))
-                columns = [_usable(column) for column in batch.columns]
-                source = Source(str(path), SourceKind.TYPED)
-                yield Table(names, columns, lines, source, originals=batch.columns)
+            probe = next(file.iter_batches(_PROBED_ROWS, columns=names), None)
+            if probe is None or not names:
+                return
+            rows = min(_BLOCK_CELLS // len(names), _BLOCK_BYTES * len(probe) // (probe.nbytes + 1))
+            first, source = 1, Source(str(path), SourceKind.TYPED)
+            for batch in file.iter_batches(max(rows, 1), columns=names):
+                yield _table(names, batch.select(names).columns, first, source)
                 first += len(batch)
     except pa.ArrowException as error:
         raise TfannError(f"{path} cannot be read as Parquet ({error}). Write it again.") from None

@@ -19,11 +19,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfann.errors import TfannError
+from tfann.limits import SHEET_CELL, SHEET_COLUMNS, SHEET_ROWS
 from tfann.tables.numbers import as_text, is_text
-from tfann.tables.read import PARQUET, WORKBOOKS
+from tfann.tables.paths import PARQUET, WORKBOOKS
 from tfann.tables.table import Source, SourceKind, Table
 
-SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767
 _SHEET_DIGITS, _SHEET_FIRST_YEAR = 15, 1900
 _SIGNED_NUMBER = r"^[-+][\d.,' ]*([eE][-+]?\d+)?%?$"
 _DATE_FORMATS = {

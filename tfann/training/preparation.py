@@ -10,11 +10,13 @@ from typing import Any
 from tfann.config.checks import check_training
 from tfann.config.keys import Config
 from tfann.notes import note
-from tfann.schema import roles
+from tfann.schema import review
 from tfann.schema.dataset import surveyed_dataset
 from tfann.schema.features import fit_schema
 from tfann.schema.folds import Folds, make_folds
-from tfann.tables.read import read_blocks, read_sample
+from tfann.schema.roles import ColumnSummary
+from tfann.schema.survey import survey
+from tfann.tables.read import read_blocks
 from tfann.training.problem import Problem
 from tfann.training.rows_on_disk import put_on_disk
 from tfann.training.settings import named_settings, note_unused_keys, objective_of
@@ -26,17 +28,16 @@ from tfann.training.strategies.named import NamedSettings
 class Prepared:
     problem: Problem
     named: NamedSettings | None  # None where `auto` chooses the networks
-    columns: dict[str, roles.ColumnSummary]
+    columns: dict[str, ColumnSummary]
 
 
 def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
     check_training(config)
     note_unused_keys(config)
     named = named_settings(config)
-    table, row_count = read_sample(data, config)
-    streams = row_count > len(table)
-    found = roles.survey(table, config)
-    roles.check(found, config)
+    found = survey(data, config)
+    streams = found.is_sample
+    review.check(found, config)
     schema = fit_schema(found, config, may_log=named is None and not streams)
     if named:
         named_stack(schema, named.network)  # a wrong shape shows before TensorFlow is imported
@@ -47,18 +48,17 @@ def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
     elif config.time:
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
     problem = Problem(schema, dataset, objective_of(config), config.seed, config.precision, folds)
-    columns = roles.describe(found, config)
+    columns = review.describe(found, config)
     if not streams:
         return Prepared(problem, named, columns)
     note(
-        f"The table's {row_count:,} rows are streamed from disk. Columns are judged, and training "
-        f"and cross-validation scored, on an even sample of {len(dataset):,}."
+        f"The table's {found.row_count:,} rows are streamed from disk. Columns are judged, and "
+        f"training and cross-validation scored, on an even sample of {len(dataset):,}."
     )
-    table = table.take(found.kept[:0])  # frees the sample's cells for the second pass
-    found = replace(found, table=table)
+    found = replace(found, table=found.table.take(found.kept[:0]))  # frees the sample's cells
     folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="tfann-")))
     blocks = read_blocks(data, config)
-    on_disk, schema = put_on_disk(blocks, row_count, found, schema, folds, config, folder)
+    on_disk, schema = put_on_disk(blocks, found, schema, folds, config, folder)
     return Prepared(replace(problem, schema=schema, on_disk=on_disk), named, columns)
 
 

@@ -11,9 +11,11 @@ from tfann.config.keys import Config
 from tfann.files import writing
 from tfann.schema.dataset import digest, make_dataset
 from tfann.schema.encoding import Column, Schema
+from tfann.schema.findings import Findings
 from tfann.schema.folds import Folds, streamed_labels
-from tfann.schema.matching import Findings, read_values
-from tfann.schema.roles import Survey
+from tfann.schema.matching import labelled_values
+from tfann.schema.survey import Survey
+from tfann.schema.totals import Totals
 from tfann.tables.table import Table
 
 _FILE_VALUES = 8_000_000
@@ -57,7 +59,6 @@ def _widened(columns: tuple[Column, ...], values: np.ndarray) -> tuple[Column, .
 
 def put_on_disk(
     blocks: Iterable[Table],
-    row_count: int,
     found: Survey,
     schema: Schema,
     folds: Folds | None,
@@ -67,14 +68,14 @@ def put_on_disk(
     """Also gives the schema with the ranges of all rows, where it had a sample's."""
     width = len(schema.features) + 2 * schema.output_count + 1
     values_per_file = min(_FILE_VALUES, config.cells_in_memory)
-    paths = [folder / str(n) for n in range(math.ceil(row_count * width / values_per_file))]
+    paths = [folder / str(n) for n in range(math.ceil(found.row_count * width / values_per_file))]
     counts = np.zeros((len(paths), (folds.count if folds else 0) + 1), int)
-    rng, findings, fingerprint = np.random.default_rng(config.seed), Findings(ranges=False), ""
+    rng, findings, fingerprint = np.random.default_rng(config.seed), Findings(is_training=True), ""
     for path in paths:
         path.touch()
-    for table in blocks:
-        values = read_values(table, schema, schema.inputs, config, findings)
-        truth = read_values(table, schema, schema.targets, config, findings)
+    totals = Totals()
+    for block in blocks:
+        table, values, truth = labelled_values(block, schema, config, findings, totals)
         usable = ~np.isnan(schema.encode_targets(truth)).all(axis=1) & ~schema.unusable(values)
         if schema.classes:
             usable &= (truth >= 0).all(axis=1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import lapack
+import scipy  # its parts load on first use, which the report never makes
 
 _DUAL_SHARE = 0.6  # rows per weight, below which solving through the rows is cheaper
 
@@ -36,13 +36,15 @@ class NormalEquations:
     def solve(self, diagonal: np.ndarray, right: np.ndarray) -> np.ndarray:
         factor = self._factor(diagonal)
         if not self.is_dual:
-            return lapack.dpotrs(factor, right)[0]
-        through_rows = lapack.dpotrs(factor, right / diagonal @ self.matrix)[0]  # Woodbury
+            return scipy.linalg.lapack.dpotrs(factor, right)[0]
+        through_rows = scipy.linalg.lapack.dpotrs(factor, right / diagonal @ self.matrix)[
+            0
+        ]  # Woodbury
         return (right - self.matrix @ through_rows) / diagonal
 
     def determined(self, diagonal: np.ndarray) -> np.ndarray:
         """How far the data, and not the prior, sets each weight: from 0 to 1."""
-        inverse = lapack.dtrtri(self._factor(diagonal), overwrite_c=True)[0]
+        inverse = scipy.linalg.lapack.dtrtri(self._factor(diagonal), overwrite_c=True)[0]
         if self.is_dual:
             return ((self.matrix @ inverse) ** 2).sum(axis=1) / diagonal
         return (1 - diagonal * np.einsum("ij,ij->i", inverse, inverse)).clip(0)

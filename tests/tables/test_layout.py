@@ -1,0 +1,82 @@
+"""The header is the line that names the columns, whatever stands around the table."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import QUICK, columns_of, fault, plane, r2_on, smooth
+
+import tfann
+
+FRAME = smooth(40).set_axis(["temp", "press", "flow", "y"], axis=1)
+NAMES, BODY = FRAME.to_csv(index=False).split("\n", 1)
+AROUND = {
+    "station": f'"TOA5","Rig","CR1000","20417"\n{NAMES}\nDeg C,bar,l/min,%\nAvg,Avg,Avg,Smp\n{BODY}',
+    "numeric settings": f"Gain,Rate,Offset,Range\n5,10,0,2\n\n{NAMES}\n{BODY}",
+    "bare settings": f"1,2,3,4\n5,6,7,8\n{NAMES}\n{BODY}",
+    "long preamble": "".join(f"Setting {n},{n}\n" for n in range(150)) + f"{NAMES}\n{BODY}",
+    "keys": f"Operator:,Ann,Site:,North\n{NAMES}\n{BODY}",
+    "units above": f"K,bar,m/s,kg\n{NAMES}\n{BODY}",
+    "statistics below": f"{NAMES}\nK,bar,m/s,kg\nMin,0,0,0\nMax,2,2,5\nMean,1,1,1\nSD,1,1,1\n{BODY}",
+    "last without cells": f"{NAMES},Comment\nK,bar,m/s,kg\n{BODY}",
+    "footer": f"{NAMES}\n{BODY}\nPoints,40\nOperator,Ann\nEnd of data\n",
+    "padded footer": f"{NAMES}\n{BODY},,,\nPoints,40,,\nExported by Logger,,,\n,,,\n",
+    "closing word": f"{NAMES}\n{BODY}[END]\n",
+    "repeated header": f"{NAMES}\n" + BODY.replace("\n", f"\n{NAMES}\n", 1),
+}
+
+
+@pytest.mark.parametrize("form", AROUND)
+def test_the_table_is_found(form):
+    Path("t.csv").write_text(AROUND[form])
+    model, found = plane("t.csv"), columns_of("t.csv")
+    assert (model.inputs, model.targets) == (["temp", "press", "flow"], ["y"])
+    np.testing.assert_array_equal(np.array([found[name].values for name in FRAME]).T, FRAME)
+    np.testing.assert_array_equal(model.predict("t.csv"), model.predict(FRAME))
+
+
+def test_the_public_logger_file():
+    model = tfann.train(fault("logger-four-header-lines.dat"), **QUICK)
+    assert model.targets == ["yield_pct"] and {"temp_c", "press_bar", "flow_lpm"} <= {*model.inputs}
+
+
+def test_two_lines_of_names_are_a_doubt_that_a_model_can_settle():
+    Path("t.csv").write_text(f"Oven,Vessel,Pump,Result\n{NAMES}\n{BODY}")
+    with pytest.raises(tfann.TfannError, match="`header: 1` or `header: 2`"):
+        plane("t.csv")
+    assert len(plane("t.csv", header=2).predict("t.csv")) == 40
+
+
+def test_a_header_with_line_breaks_and_one_of_two_lines():
+    Path("t.csv").write_text(f'"Length\n(mm)","Width\n(mm)",flow,y\n{BODY}oops,1,1,1\n1,1,1,1\n')
+    found = columns_of("t.csv")
+    assert list(found)[:2] == ["Length (mm)", "Width (mm)"] and len(found["y"].values) == 42
+    assert "line 44" in found["Length (mm)"].problem
+    Path("t.csv").write_text(f"Inlet,,Outlet,\ntemp,flow,temp,flow\n{BODY}")
+    assert list(columns_of("t.csv")) == ["Inlet temp", "Inlet flow", "Outlet temp", "Outlet flow"]
+
+
+@pytest.mark.parametrize("header", [False, True, [f"Run {n}" for n in range(40)]], ids=str)
+def test_a_transposed_table_is_refused_until_it_is_declared(header):
+    frame = FRAME.assign(temp=FRAME.temp + 300)
+    frame.T.to_csv("t.csv", header=header)
+    with pytest.raises(tfann.TfannError, match="looks transposed"):
+        plane("t.csv")
+    model = plane("t.csv", transpose=True)
+    np.testing.assert_allclose(model.predict("t.csv"), plane(frame).predict(frame))
+
+
+def test_the_public_transposed_table():
+    with pytest.raises(tfann.TfannError, match="transposed"):
+        plane(fault("quantities-in-rows.csv"))
+    model = tfann.train(fault("quantities-in-rows.csv"), transpose=True, **QUICK)
+    assert r2_on(model, fault("process-new.csv")) > 0.99
+
+
+def test_a_few_named_spectra_are_not_transposed():
+    spectra = np.sin(np.arange(60) / 5) + np.random.default_rng(0).normal(0, 0.05, (4, 60))
+    pd.DataFrame(spectra, ["olive", "corn", "palm", "soy"], range(900, 960)).assign(
+        y=range(4)
+    ).to_csv("t.csv")
+    assert len(columns_of("t.csv")) == 62

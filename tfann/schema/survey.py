@@ -1,0 +1,202 @@
+"""Which columns of a training table are inputs, which are targets, and which are left out."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tfann.config.keys import Config
+from tfann.errors import TfannError
+from tfann.schema import counters
+from tfann.schema.encoding import Kind
+from tfann.schema.profile import Profile, category_profile, profile_column, screened, with_range
+from tfann.schema.roles import Reason, Role
+from tfann.schema.totals import Numbers, Totals
+from tfann.tables.sample import read_sample
+from tfann.tables.table import Table
+from tfann.text import shown
+
+Named = dict[str, list[int]]  # config key -> columns
+_KEYS = ("target", "features", "ignore", "categorical", "log", "group", "time", "weight")
+_FLAG_SHARE = 0.9  # a column with one value in fewer rows than this, and blanks, is a flag
+_MARGIN_SHARE = 0.2  # of the rows: an unnamed column with fewer cells is no part of the table
+_FEW_LEVELS = 20
+
+
+@dataclass(frozen=True)
+class Survey:
+    table: Table
+    row_count: int  # of the whole table, of which `table` may be a sample
+    profiles: list[Profile]
+    reasons: list[Reason]
+    kept: np.ndarray  # the rows that have a target and a weight
+    named: Named
+
+    @property
+    def is_sample(self) -> bool:
+        return self.row_count > len(self.table)
+
+    def with_role(self, role: Role) -> list[Profile]:
+        order = self.named["features" if role is Role.INPUT else role] or range(len(self.profiles))
+        return [self.profiles[i] for i in order if self.reasons[i].role is role]
+
+
+def _names(config: Config, key: str) -> tuple[str, ...]:
+    names = getattr(config, key)
+    return (names,) if isinstance(names, str) else names or ()
+
+
+def _named_columns(table: Table, config: Config) -> Named:
+    named = {}
+    for key in _KEYS:
+        place = f" at {config.places[key]}" if config.places.get(key) else ""
+        found = (table.require(name, f"named by `{key}`{place}") for name in _names(config, key))
+        named[key] = list(dict.fromkeys(found))
+    clashes = [("target", key) for key in ("features", "ignore", "weight", "group")]
+    for first, second in [*clashes, ("features", "ignore"), ("log", "categorical")]:
+        if both := set(named[first]) & set(named[second]):
+            name = shown(table.names[min(both)])
+            raise config.error(second, f"names {name}, and so does {first}. Keep it in one.")
+    return named
+
+
+def _profiles(table: Table, named: Named, config: Config) -> list[Profile]:
+    return [
+        category_profile(table, index, config)
+        if index in named["categorical"]
+        else profile_column(table, index, config, index in named["target"])
+        for index in range(len(table.columns))
+    ]
+
+
+def _set_aside(table: Table, profile: Profile) -> Reason | None:
+    """Why the table's owner does not see the column as a part of it."""
+    if table.traits_of(profile.index).is_hidden:
+        return Reason.HIDDEN
+    is_sparse = 0 < len(table) - profile.missing < _MARGIN_SHARE * len(table)
+    return Reason.MARGIN if is_sparse and not table.header[profile.index].strip() else None
+
+
+def _default_target(table: Table, profiles: list[Profile], named: Named) -> int:
+    taken = {i for key in ("features", "ignore", "weight", "group", "time") for i in named[key]}
+    for profile in reversed(profiles):
+        has_cells = len(profile.present) or profile.problem
+        if has_cells and profile.index not in taken and not _set_aside(table, profile):
+            return profile.index
+    raise TfannError(f"{table.source.name} has no column left to predict. Set `target`.")
+
+
+def _total_rows(table: Table, profiles: list[Profile], named: Named) -> np.ndarray:
+    """Each file is searched by itself."""
+    numeric = [p for p in profiles if p.column.kind is not Kind.CATEGORY]
+    if not numeric:
+        return np.empty(0, int)
+    indices = [profile.index for profile in numeric]
+    target = (named["target"] or [_default_target(table, profiles, named)])[0]
+    key = indices.index(target) if target in indices else len(indices) - 1
+    numbers, rows = Numbers(indices, [profile.values for profile in numeric], key), []
+    for start, end in pairwise([*(first for first, _ in table.parts or [(0, None)]), len(table)]):
+        part = table if end - start == len(table) else table.take(np.arange(start, end))
+        rows.append(start + Totals().rows(part, numbers.take(slice(start, end))))
+    return np.concatenate(rows)
+
+
+def _worth(table: Table, profile: Profile, config: Config, is_declared: bool) -> Reason:
+    column, present = profile.column, profile.present
+    if table.traits_of(profile.index).is_unread:
+        return Reason.FREE_TEXT
+    if not is_declared and (reason := _set_aside(table, profile)):
+        return reason
+    if profile.problem:
+        return Reason.USEFUL
+    if not len(present):
+        return Reason.EMPTY
+    if column.kind is Kind.NUMBER and config.scaling_in_effect == "none":
+        return Reason.USEFUL
+    if column.low == column.high and len(present) > _FLAG_SHARE * len(profile.values):
+        return Reason.CONSTANT
+    if counters.is_counter(profile):
+        return Reason.COUNTER
+    return Reason.FREE_TEXT if is_free_text(profile) and not is_declared else Reason.USEFUL
+
+
+def is_free_text(profile: Profile) -> bool:
+    levels, cells = len(profile.column.levels), len(profile.present)
+    return levels == cells > 4 or levels > max(_FEW_LEVELS, cells / 2)
+
+
+def _reason(table: Table, profile: Profile, named: Named, config: Config) -> Reason:
+    by_key = {
+        "features": Reason.IN_FEATURES,
+        "target": Reason.NAMED_TARGET if config.target else Reason.LAST,
+        "weight": Reason.NAMED_WEIGHT,
+        "group": Reason.NAMED_GROUP,
+        "ignore": Reason.IN_IGNORE,
+    }
+    for key, reason in by_key.items():
+        if profile.index in named[key]:
+            return reason
+    if named["features"]:
+        return Reason.NOT_IN_FEATURES
+    return _worth(table, profile, config, profile.index in named["categorical"])
+
+
+def _with_telling_counters(
+    profiles: list[Profile], reasons: list[Reason], named: Named
+) -> list[Reason]:
+    """Of counters that say the same, the last is kept: a file starts with its row numbers."""
+    reasons = list(reasons)
+    targets = [profiles[index] for index in named["target"] if len(profiles[index].present)]
+    for index in reversed([i for i, reason in enumerate(reasons) if reason is Reason.COUNTER]):
+        inputs = [
+            p for p, reason in zip(profiles, reasons, strict=True) if reason.role is Role.INPUT
+        ]
+        if any(counters.predicts(profiles[index], target, inputs) for target in targets):
+            reasons[index] = Reason.TELLING_COUNTER
+    return reasons
+
+
+def weight_problem(table: Table, row: int, index: int) -> str:
+    return (
+        f"{table.place(row, index)}: found {shown(table.cell(row, index))}, expected a weight "
+        "of 0 or more. Correct the cell."
+    )
+
+
+def _as_weights(profile: Profile, table: Table, rows: np.ndarray) -> Profile:
+    wrong = rows & ~(profile.values >= 0) if profile.column.kind is Kind.NUMBER else rows
+    if not wrong.any():
+        return profile
+    return replace(profile, problem=weight_problem(table, int(wrong.argmax()), profile.index))
+
+
+def survey(data: Any, config: Config) -> Survey:
+    """Reads and decides. Most refusals are left to `review.check`, so `inspect` can show them."""
+    needed = [name for key in _KEYS if key != "ignore" for name in _names(config, key)]
+    table, row_count = read_sample(data, config, needed)
+    for name in table.names:
+        table.find(name)  # refuses a name that stands twice
+    named = _named_columns(table, config)
+    profiles = _profiles(table, named, config)
+    totals = np.empty(0, int) if config.keep_totals else _total_rows(table, profiles, named)
+    if len(totals):
+        table, row_count = (
+            table.take(np.delete(np.arange(len(table)), totals)),
+            row_count - len(totals),
+        )
+        profiles = _profiles(table, named, config)
+    named["target"] = named["target"] or [_default_target(table, profiles, named)]
+    if config.classifies:
+        profiles[named["target"][0]] = category_profile(table, named["target"][0], config)
+    profiles = [screened(p, profiles, table, config, p.index in named["target"]) for p in profiles]
+    kept = ~np.all([np.isnan(profiles[i].values) for i in named["target"]], axis=0)
+    for index in named["weight"]:
+        profiles[index] = _as_weights(profiles[index], table, kept)
+        kept &= profiles[index].values != 0
+    rows = np.flatnonzero(kept) if kept.any() else np.arange(len(table))
+    profiles = [with_range(profile, rows) for profile in profiles]
+    reasons = [_reason(table, profile, named, config) for profile in profiles]
+    return Survey(
+        table, row_count, profiles, _with_telling_counters(profiles, reasons, named), rows, named
+    )

@@ -1,0 +1,115 @@
+"""Which of the lines above a table's data names its columns."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from tfann.errors import TfannError
+from tfann.tables.numbers import readings
+from tfann.tables.shape import Row, Shape, filled, is_value
+from tfann.text import shown
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|\S*[°%‰µμΩ/²³^]\S*|deg.{0,6}|[-–—_=]+|[kmcnugd]?(m|g|s|l|n|pa|v|a|w|j|hz|k|wh|mol|bar|nm)[23]?"
+    r"|c|f|h|hr|d|t|min|sec|ms|psi|ppm|ppb|rpm|atm|db|cp|ft|in|lb|lbf|pct|rad|ohm|eur|usd|[$€£]|ts|rn|units?"
+    r"|(second|minute|hour|day|year|volt|amp|watt|newton|met(er|re)|gram|count)s?|percent|celsius|kelvin",
+    re.IGNORECASE,
+)
+_SETTING = re.compile(r".*[:=].*")
+_LEAST_SERIES = 3
+
+
+def unit_share(cells: list[str]) -> float:
+    texts = filled(cells)
+    return sum(bool(_UNIT.fullmatch(text)) for text in texts) / max(len(texts), 1)
+
+
+def _is_series(cells: list[str]) -> bool:
+    """Numbers that only rise or only fall, as the wavelengths that name a spectrum's columns."""
+    steps = np.diff([max(values.values()) for values in map(readings, cells) if values])
+    return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _merit(cells: list[str], shape: Shape) -> float:
+    """About how many of the table's columns the line would name."""
+    texts = set(filled(cells[: shape.width]))
+    values = sum(map(is_value, texts))
+    if values >= _LEAST_SERIES and _is_series(cells):
+        values = 0
+    beyond = max(len(filled(cells[shape.width :])) - 1, 0)  # a last column may have no cells
+    names = len(texts) - values - beyond
+    return names / 2 if unit_share(cells) > 0.6 else names
+
+
+def _of_two_alike(upper: Row, lower: Row, source: str) -> Row:
+    """Of neighbouring lines of equal merit, the one with the names."""
+    if unit_share(lower[1]) > unit_share(upper[1]) or lower[1] == upper[1]:
+        return upper
+    if unit_share(upper[1]) > unit_share(lower[1]) or any(map(_SETTING.fullmatch, upper[1])):
+        return lower
+    if unit_share(lower[1]) > 0 or len(set(filled(lower[1]))) < len(filled(lower[1])):
+        return upper
+    raise TfannError(
+        f"{source}: both line {upper[0]}, {shown(upper[1])}, and line {lower[0]}, "
+        f"{shown(lower[1])}, could name the columns. Set `header: {upper[0]}` or "
+        f"`header: {lower[0]}`."
+    )
+
+
+def best_header(blocks: list[list[Row]], shape: Shape, source: str) -> Row:
+    """`blocks` are the candidates, in runs that blank lines separate."""
+    merits = [[_merit(cells, shape) for _, cells in block] for block in blocks]
+    best = max(map(max, merits))
+    # Of equally good blocks, the one nearest to the data.
+    block, own = next(
+        pair for pair in zip(blocks[::-1], merits[::-1], strict=True) if best in pair[1]
+    )
+    header, *rivals = (row for row, merit in zip(block, own, strict=True) if merit == best)
+    for rival in rivals:
+        is_data = shape.shares_a_text(rival[1]) or any(map(is_value, rival[1]))
+        header = header if is_data else _of_two_alike(header, rival, source)
+    values, words = shape.count(header[1])
+    if values > words and not _is_series(header[1]):
+        raise TfannError(
+            f"{source}, line {header[0]}: {shown(header[1])} mixes numbers and text, so it may be "
+            f"the header or data. Set `header: {header[0]}` or `header: false`."
+        )
+    return header
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return [cell.strip() for cell in cells[:width]] + [""] * (width - len(cells))
+
+
+def _joined(upper: list[str], lower: list[str], wanting: list[bool]) -> list[str]:
+    """A group's name, which a CSV file holds only in the group's first cell, goes in front."""
+    groups = list(upper)
+    for index in range(1, len(groups)):
+        groups[index] = groups[index] or groups[index - 1]
+    return [
+        " ".join(dict.fromkeys(filled([group if low else up, low]))) if wants else ""
+        for group, up, low, wants in zip(groups, upper, lower, wanting, strict=True)
+    ]
+
+
+def completed(names: list[str], above: list[str] | None, below: list[str] | None) -> list[str]:
+    """A header of two lines: where names repeat or are absent, the line beside it helps."""
+    own = _padded(names, len(names))
+    counts = Counter(own)
+    wanting = [counts[name] > 1 if name else index > 0 for index, name in enumerate(own)]
+    if not any(wanting):
+        return names
+    for upper, lower in ((above, own), (own, below)):
+        if (
+            upper is None
+            or lower is None
+            or len(set(filled(upper))) < 2
+            or any(map(is_value, upper))
+        ):
+            continue
+        joined = _joined(_padded(upper, len(own)), _padded(lower, len(own)), wanting)
+        found = [new or name for new, name in zip(joined, names, strict=True)]
+        if any(joined) and len(set(filled(found))) == len(filled(found)):
+            return found
+    return names

@@ -1,0 +1,160 @@
+"""What an .xlsx or .ods file says of a sheet and calamine does not tell, read from its XML."""
+
+import html
+import posixpath
+import re
+import zipfile
+from dataclasses import dataclass, field, replace
+from xml.etree import ElementTree
+
+from tfann.limits import SHEET_COLUMNS, SHEET_ROWS
+from tfann.tables.table import column_letters
+
+Cell = tuple[int, int]  # row and column, from 0
+# A grid of more cells than this, most of them absent, is packed before calamine allocates it.
+_LARGE_GRID, _BYTES_PER_CELL = 2_000_000, 10
+_TAG = rb"<(?:\w+:)?"
+_ADDRESS = re.compile(rb"(" + _TAG + rb'c (?:[^>]*? )?r=")([A-Z]+)(\d+)')
+_EXTENT = re.compile(_TAG + rb'dimension ref="(?:[A-Z]+\d+:)?([A-Z]+)(\d+)')
+_FORMULA = re.compile(
+    _TAG
+    + rb"c ([^>]*[^/])>\s*"
+    + _TAG
+    + rb"f\b[^>]*?(?:/>|>([^<]*)</[^>]+>)\s*(?:"
+    + _TAG
+    + rb"v>([^<]*))?"
+)
+_HIDDEN = re.compile(_TAG + rb'(row|col) ([^>]*hidden="(?:1|true)"[^>]*)')
+_EMPTY_ODS_ROWS = re.compile(
+    rb'(<table:table-row [^>]*number-rows-repeated=")\d{4,}'
+    rb'("[^>]*>(?:<table:table-cell[^>]*/>)*</table:table-row>)'
+)
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_VALUE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+
+
+@dataclass(frozen=True)
+class SheetFacts:
+    uncalculated: dict[Cell, str] = field(default_factory=dict)  # formulas with no result
+    hidden_rows: frozenset[int] = frozenset()
+    hidden_columns: frozenset[int] = frozenset()
+    merges: tuple[tuple[Cell, Cell], ...] = ()  # where calamine has none
+    packed: tuple[str, bytes] | None = None  # a part of the file, with its far cells drawn in
+    rows: list[int] | None = None  # where each row and column of the packed sheet really is
+    columns: list[int] | None = None
+
+
+def _column(letters: bytes) -> int:
+    return sum((code - 64) * 26**power for power, code in enumerate(letters[::-1])) - 1
+
+
+def _attribute(attributes: bytes, name: bytes) -> bytes:
+    match = re.search(rb"\b" + name + rb'="([^"]*)"', attributes)
+    return match[1] if match else b""
+
+
+def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    entry = next(e for e in book.iterfind(".//{*}sheet") if e.get("name") == sheet)
+    link = next(value for name, value in entry.items() if name.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(e.get("Target", "") for e in links if e.get("Id") == link)
+    return posixpath.normpath(posixpath.join("xl", target)).lstrip("/")
+
+
+def _uncalculated(xml: bytes, awaits_calculation: bool) -> dict[Cell, str]:
+    """Programs that write formulas store no result for them, or a 0 for each."""
+    if b"</f>" not in xml and b":f>" not in xml:
+        return {}
+    found = _FORMULA.findall(xml)
+    are_stand_ins = awaits_calculation and all(result in (b"", b"0") for _, _, result in found)
+    formulas = {}
+    for attributes, formula, result in found:
+        if are_stand_ins or (not result and _attribute(attributes, b"t") != b"str"):
+            address = re.fullmatch(rb"([A-Z]+)(\d+)", _attribute(attributes, b"r"))
+            if address:
+                text = html.unescape(formula.decode(errors="replace"))
+                formulas[int(address[2]) - 1, _column(address[1])] = f"={text}"
+    return formulas
+
+
+def _hidden(xml: bytes) -> tuple[frozenset[int], frozenset[int]]:
+    rows, columns = set[int](), set[int]()
+    for tag, attributes in (
+        _HIDDEN.findall(xml) if b'hidden="1' in xml or b'hidden="t' in xml else ()
+    ):
+        if tag == b"row":
+            rows.add(int(_attribute(attributes, b"r") or 0) - 1)
+        else:
+            first, last = (int(_attribute(attributes, end)) for end in (b"min", b"max"))
+            columns.update(range(first - 1, min(last, SHEET_COLUMNS)))
+    return frozenset(rows), frozenset(columns)
+
+
+def _packed(xml: bytes) -> tuple[bytes, list[int], list[int]]:
+    """Each run of absent rows becomes one row, and absent columns go."""
+    addresses = _ADDRESS.findall(xml)
+    present = {int(number) - 1 for _, _, number in addresses}
+    rows = sorted(present | {row + 1 for row in present})
+    columns = sorted({0} | {_column(letters) for _, letters, _ in addresses})
+    row_places, column_places = (
+        {old: new for new, old in enumerate(own)} for own in (rows, columns)
+    )
+
+    def moved(match: re.Match[bytes]) -> bytes:
+        letters = column_letters(column_places[_column(match[2])])
+        return match[1] + f"{letters}{row_places[int(match[3]) - 1] + 1}".encode()
+
+    return _ADDRESS.sub(moved, xml), rows, columns
+
+
+def xlsx_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
+    part = _part_of(archive, sheet)
+    xml = archive.read(part)
+    awaits_calculation = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    facts = SheetFacts(_uncalculated(xml, awaits_calculation), *_hidden(xml))
+    extent = _EXTENT.search(xml, 0, 10_000)
+    area = (_column(extent[1]) + 1) * int(extent[2]) if extent else 0
+    if area <= max(_LARGE_GRID, len(xml) // _BYTES_PER_CELL):
+        return facts
+    xml, rows, columns = _packed(xml)
+    return replace(facts, packed=(part, xml), rows=rows, columns=columns)
+
+
+def _repeats(element: ElementTree.Element, name: str) -> int:
+    return int(element.get(f"{_ODS}number-{name}", 1))
+
+
+def ods_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
+    xml, cuts = _EMPTY_ODS_ROWS.subn(rb"\g<1>1000\2", archive.read("content.xml"))
+    packed = ("content.xml", xml) if cuts else None
+    if not any(sign in xml for sign in (b"-spanned=", b":formula=", b":visibility=")):
+        return SheetFacts(packed=packed)
+    tables = ElementTree.fromstring(xml).iter(f"{_ODS}table")
+    table = next(own for own in tables if own.get(f"{_ODS}name") == sheet)
+    hidden = {"rows": set[int](), "columns": set[int]()}
+    for kind, places in hidden.items():
+        start = 0
+        for element in table.iter(f"{_ODS}table-{kind[:-1]}"):
+            end = start + _repeats(element, f"{kind}-repeated")
+            if element.get(f"{_ODS}visibility", "visible") != "visible":
+                places.update(range(start, min(end, SHEET_ROWS)))
+            start = end
+    merges, formulas, row = [], {}, 0
+    for cells in table.iter(f"{_ODS}table-row"):
+        column = 0
+        for cell in cells:
+            last = (
+                row + _repeats(cell, "rows-spanned") - 1,
+                column + _repeats(cell, "columns-spanned") - 1,
+            )
+            if last != (row, column):
+                merges.append(((row, column), last))
+            formula = cell.get(f"{_ODS}formula")
+            if formula and _ODS_VALUE not in cell.attrib and not len(cell):
+                formulas[row, column] = formula.removeprefix("of:")
+            column += _repeats(cell, "columns-repeated")
+        row += _repeats(cells, "rows-repeated")
+    return SheetFacts(
+        formulas, frozenset(hidden["rows"]), frozenset(hidden["columns"]), tuple(merges), packed
+    )
