@@ -65,7 +65,7 @@ def test_paths_are_relative_to_where_they_were_written():
     Path("sub").mkdir()
     Path("sub/c.yaml").write_text("train_data_path: a.csv\nvalidate_data_path: b.csv")
     config = with_entries(read_config("sub/c.yaml"), [assignment("validate_data_path=c.csv")])
-    assert (config.train_data_path, config.validate_data_path) == (Path("sub/a.csv"), Path("c.csv"))
+    assert config.train_data_path + config.validate_data_path == (Path("sub/a.csv"), Path("c.csv"))
 
 
 def test_python_values_follow_the_same_rules():

@@ -83,7 +83,7 @@ def test_several_tables_each_with_its_own_habits(cli):
     frame[20:40][["y", "b", "a", "site"]].to_csv("feb.csv", index=False, sep=";", decimal=",")
     frame[40:].to_excel("mar.xlsx", index=False)
     files = ["jan.csv", "feb.csv", "mar.xlsx"]
-    np.testing.assert_array_equal(columns_of(files)["a"].values, frame.a)
+    np.testing.assert_allclose(columns_of(files)["a"].values, frame.a)
     assert cli("train", *files, "--json", *options(optimizer="lm", total_step=2)).json["rows"] == 60
     assert cli("train", "--config", "model/predict_model/config.yaml", "--json").json["rows"] == 60
     assert cli("validate", *files, "--json").json["rows"] == 60

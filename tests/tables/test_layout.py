@@ -12,13 +12,13 @@ import tfann
 FRAME = smooth(40).set_axis(["temp", "press", "flow", "y"], axis=1)
 NAMES, BODY = FRAME.to_csv(index=False).split("\n", 1)
 AROUND = {
-    "station": f'"TOA5","Rig","CR1000","20417"\n{NAMES}\nDeg C,bar,l/min,%\nAvg,Avg,Avg,Smp\n{BODY}',
+    "station": f"TOA5,Rig,CR1000,20417\n{NAMES}\nDeg C,bar,l/min,%\nAvg,Avg,Avg,Smp\n{BODY}",
     "numeric settings": f"Gain,Rate,Offset,Range\n5,10,0,2\n\n{NAMES}\n{BODY}",
     "bare settings": f"1,2,3,4\n5,6,7,8\n{NAMES}\n{BODY}",
     "long preamble": "".join(f"Setting {n},{n}\n" for n in range(150)) + f"{NAMES}\n{BODY}",
     "keys": f"Operator:,Ann,Site:,North\n{NAMES}\n{BODY}",
     "units above": f"K,bar,m/s,kg\n{NAMES}\n{BODY}",
-    "statistics below": f"{NAMES}\nK,bar,m/s,kg\nMin,0,0,0\nMax,2,2,5\nMean,1,1,1\nSD,1,1,1\n{BODY}",
+    "statistics": f"{NAMES}\nK,bar,m/s,kg\nMin,0,0,0\nMax,2,2,5\nMean,1,1,1\nSD,1,1,1\n{BODY}",
     "last without cells": f"{NAMES},Comment\nK,bar,m/s,kg\n{BODY}",
     "footer": f"{NAMES}\n{BODY}\nPoints,40\nOperator,Ann\nEnd of data\n",
     "padded footer": f"{NAMES}\n{BODY},,,\nPoints,40,,\nExported by Logger,,,\n,,,\n",

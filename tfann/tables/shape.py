@@ -98,8 +98,8 @@ class Shape:
         return cell if index in self.value_columns and is_word else None
 
 
-def _body(rows: list[Row]) -> list[list[str]]:
-    """Some rows that are surely data: rich in values, and spread over the later half of such."""
+def _rich_rows(rows: list[Row]) -> list[list[str]]:
+    """Those with about as many values as most. The later half of them is surely data."""
     counts = np.array(
         [
             sum(bool(_STARTS_LIKE_A_VALUE.match(c)) for c in cells[:_GLANCED_CELLS])
@@ -107,15 +107,15 @@ def _body(rows: list[Row]) -> list[list[str]]:
         ]
     )
     usual = np.median(np.repeat(counts, counts)) if counts.any() else 0
-    rich = [cells for (_, cells), count in zip(rows, counts, strict=True) if count >= usual / 2]
-    later = rich[len(rich) // 2 :]
-    return later[:: len(later) // _BODY_ROWS + 1]
+    return [cells for (_, cells), count in zip(rows, counts, strict=True) if count >= usual / 2]
 
 
 def shape_of(rows: list[Row], missing: tuple[str, ...]) -> Shape:
     """`rows` are some that are not blank, from the start of the file."""
-    body, is_missing = _body(rows), missing_test(missing)
-    width, value_columns, texts = mode(map(len, body)), [], set()
+    rich, is_missing = _rich_rows(rows), missing_test(missing)
+    later = rich[len(rich) // 2 :]
+    body = later[:: len(later) // _BODY_ROWS + 1]
+    width, value_columns, texts = mode(map(len, rich)), [], set()
     for column in range(width):
         cells = [
             row[column].strip() for row in body if column < len(row) and not is_missing(row[column])
