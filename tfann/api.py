@@ -1,7 +1,7 @@
 """The Python API. The command line is a thin layer on it."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
@@ -15,7 +15,8 @@ from tfann.backend.process import gpus_allowed
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, read_config
 from tfann.errors import TfannError
-from tfann.exports.companions import HeldOut, companions
+from tfann.explain.verdict import verdict
+from tfann.exports.companions import companions
 from tfann.files import writing
 from tfann.model.fitted import Fitted
 from tfann.model.prediction import (
@@ -23,8 +24,10 @@ from tfann.model.prediction import (
     labels,
     output_blocks,
     prediction_columns,
-    validation,
 )
+from tfann.model.records import Records
+from tfann.model.rows import labelled_blocks
+from tfann.model.validation import validate
 from tfann.notes import Note, collected_notes
 from tfann.schema.encoding import LabelType
 from tfann.schema.findings import Findings
@@ -32,12 +35,12 @@ from tfann.store.folder import (
     CHECKPOINT,
     claimed,
     model_files,
-    read_held_out,
     read_model,
+    read_records,
     save_model,
 )
 from tfann.store.guard import Guard, tables_of
-from tfann.store.header import outcome_json, scores_json
+from tfann.store.header import assessment_json, outcome_json, scores_json
 from tfann.tables.paths import paths_of
 from tfann.tables.write import Block, check_table_name, print_table, write_file
 
@@ -62,8 +65,8 @@ class Model:
     A mistake raises `TfannError`.
     """
 
-    def __init__(self, fitted: Fitted, config: Config, held_out: HeldOut = None) -> None:
-        self.fitted, self.config, self.held_out = fitted, config, held_out
+    def __init__(self, fitted: Fitted, config: Config, records: Records) -> None:
+        self.fitted, self.config, self.records = fitted, config, records
 
     def __repr__(self) -> str:
         return f"<tfann.Model of {', '.join(self.targets)}: {self.structure}>"
@@ -91,11 +94,13 @@ class Model:
     @property
     def outcome(self) -> dict[str, Any]:
         """Scores, the reason for stopping, notes and more, as `train --json` prints them."""
-        return outcome_json(self.fitted.outcome)
+        outcome = self.fitted.outcome
+        verdicts = {target: verdict(outcome.evaluation, target).text for target in self.targets}
+        return outcome_json(outcome) | {"verdict": verdicts}
 
     def _outputs(self, data: Any, level: float | None, options: Config) -> np.ndarray:
         with collected_notes():
-            blocks = input_blocks(data, self.fitted.schema, options, Findings())
+            blocks = input_blocks(data, self.fitted, options, Findings())
             return np.concatenate([self.fitted.predict(v, level) for _, v in blocks], axis=-2)
 
     def predict(
@@ -173,22 +178,23 @@ class Model:
     def validate(self, data: Any, config: ConfigSource = None, **keys: Any) -> dict[str, Any]:
         """Score the model on `data`, which has the targets too.
 
-        Gives {"rows": n, "targets": {name: scores}, "precision": p, "notes": [...]}.
+        Gives {"rows": n, "targets": {name: scores}, "precision": p, "notes": [...]}. The scores
+        include "bias", and the "coverage" of 90% intervals. "trained_on" counts the rows that the
+        model has seen, and "new" has the scores of the others.
         """
-        options = read_config(config, **keys)
+        options, schema = read_config(config, **keys), self.fitted.schema
         precision = (options if "precision" in options.places else self.config).precision
+        blocks = labelled_blocks(data, schema, options, self.config.weight, self.records.trained)
         with collected_notes() as notes:
-            tally = validation(self.fitted, data, options, precision)
-        scores = scores_json(tally.scores())
-        return {
-            "rows": tally.rows,
-            "targets": scores,
-            "precision": precision,
-            "notes": _texts(notes),
-        }
+            found = validate(self.fitted, blocks, precision)
+        scores = scores_json(found.assessment.scores)
+        for target, share in found.coverage.items():
+            scores[target]["coverage"] = share
+        result = assessment_json(found.assessment)
+        return result | {"targets": scores, "precision": precision, "notes": _texts(notes)}
 
     def _save(self, folder: Path) -> None:
-        beside = companions(folder, self.fitted, self.config, self.held_out)
+        beside = companions(folder, self.fitted, self.config, self.records)
         save_model(folder, self.fitted, self.config, beside)
 
     def save(self, folder: StrPath) -> None:
@@ -244,7 +250,9 @@ class Model:
         if data is None:
             data, options = default_table(self.config, options)
         guard, folder = self._guard(Path(output), options, data), Path(figures) if figures else None
-        write_report(self.fitted, self.config, data, options, Path(output), folder, guard)
+        write_report(
+            self.fitted, self.config, self.records, data, options, Path(output), folder, guard
+        )
 
     def solve(
         self,
@@ -301,13 +309,15 @@ def train(
     *,
     resume: bool = False,
     watcher: "Watcher | None" = None,
+    progress: Callable[[float], None] | None = None,
     **settings: Any,
 ) -> Model:
     """Fit a model to `data`, or to the config's `train_data_path`, and give it.
 
     `settings` are config keys, and override `config` (a YAML file or a dict). The model is saved,
     and checkpointed on the way, if `model_save_path` is given; `resume` goes on from there.
-    `watcher(run, step, steps, loss, accuracy)` is called at each check.
+    `watcher(run, step, steps, loss, accuracy)` is called at each check, and so, under `auto`, is
+    `progress(share)` with how much of the whole job is done.
     """
     data, config = _training_data(data, read_config(config, **settings))
     from tfann.training.job import fit_model
@@ -320,12 +330,12 @@ def train(
             stack.enter_context(claimed(folder))
         job = stack.enter_context(prepared(data, config))
         checkpoints, resume_from = folder if saves else None, folder if resume else None
-        fitted, held_out = fit_model(job, config, checkpoints, resume_from, watcher)
+        fitted, records = fit_model(job, config, checkpoints, resume_from, watcher, progress)
         config = read_config(config, target=[target.name for target in fitted.schema.targets])
 
         def with_notes_so_far() -> Model:
             outcome = replace(fitted.outcome, notes=tuple(notes))
-            return Model(replace(fitted, outcome=outcome), config, held_out)
+            return Model(replace(fitted, outcome=outcome), config, records)
 
         if saves:
             with_notes_so_far()._save(folder)
@@ -336,7 +346,7 @@ def train(
 def load(folder: StrPath) -> Model:
     """The model that was saved in `folder`. It does not import TensorFlow."""
     fitted, config = read_model(Path(folder))
-    return Model(fitted, config, read_held_out(config.model_save_path))
+    return Model(fitted, config, read_records(config.model_save_path))
 
 
 def tune(

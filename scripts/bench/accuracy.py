@@ -42,7 +42,7 @@ def measure(job: tuple[str, int], device: str) -> dict:
     model = tfann.train(train, device=device)
     found, truth = model.predict(test, interval=0.9), test.iloc[:, -1]
     inside = truth.between(found.predict_low, found.predict_high)
-    held = model.held_out
+    held = model.records.held_out
     constant = np.quantile(np.abs(held["predict"] - held[truth.name]), 0.9)
     return {
         "table": job[0],

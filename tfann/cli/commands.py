@@ -2,6 +2,7 @@
 
 import shlex
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,14 @@ def _next_command(args: Namespace, config: Config) -> str:
 
 def train(args: Namespace, config: Config, console: Console) -> Answer:
     folder = config.model_save_path
+    show_step = partial(console.show_step, config.classifies or config.shown_precision is not None)
     model = api.train(
-        args.data, config, resume=args.resume, watcher=console, model_save_path=folder
+        args.data,
+        config,
+        resume=args.resume,
+        watcher=None if config.chooses_networks else show_step,
+        progress=console.show_share if config.chooses_networks else None,
+        model_save_path=folder,
     )
     result = model.outcome | {"structure": model.structure, "model": str(folder)}
     if (cluster := find_cluster()) and not cluster.is_chief:
@@ -49,13 +56,16 @@ def train(args: Namespace, config: Config, console: Console) -> Answer:
         *views.model_lines(model),
         f"Saved to {folder}",
         f"Next: {_next_command(args, config)}",
+        *views.verdict_lines(model),
     ]
 
 
 def validate(args: Namespace, config: Config, console: Console) -> Answer:
     model = api.load(config.model_save_path)
     result = model.validate(_data(args, config, "validate_data_path"), config)
-    return result, views.validation_lines(result)
+    return result, views.validation_lines(
+        result, config.shown_precision or model.config.shown_precision
+    )
 
 
 def predict(args: Namespace, config: Config, console: Console) -> Answer:
@@ -97,6 +107,8 @@ def _inspect_model(folder: Path, with_weights: bool) -> Answer:
     result["training_notes"] = result.pop("notes")
     lines = [
         *views.model_lines(model),
+        *views.verdict_lines(model),
+        *views.share_lines(model),
         "",
         "Settings:",
         *(f"  {line}" for line in as_yaml(settings).splitlines()),
@@ -145,8 +157,9 @@ def _pairs(texts: list[str]) -> dict[str, str]:
 
 def solve(args: Namespace, config: Config, console: Console) -> Answer:
     aims = _pairs(args.want), args.maximize, args.minimize, _pairs(args.fix), _pairs(args.bounds)
-    result = api.load(config.model_save_path).solve(*aims, args.answers, args.interval)
-    return result, views.solve_lines(result)
+    model = api.load(config.model_save_path)
+    result = model.solve(*aims, args.answers, args.interval)
+    return result, views.solve_lines(result, model.fitted.schema)
 
 
 def tune(args: Namespace, config: Config, console: Console) -> Answer:

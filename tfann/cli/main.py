@@ -35,7 +35,7 @@ def _execute(args: Namespace, console: Console) -> int:
 
     options = [
         ("model_save_path", args.model, "--model"),
-        ("target", vars(args).get("target"), "--target"),
+        *((key, vars(args).get(key), f"--{key}") for key in ("target", "ignore", "time", "group")),
     ]
     entries = [*map(assignment, args.set), *(entry for entry in options if entry[1])]
     config = with_entries(read_config(args.config), entries)

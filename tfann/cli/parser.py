@@ -4,7 +4,7 @@ import argparse
 from typing import NoReturn
 
 import tfann
-from tfann.config.writing import key_help
+from tfann.config.writing import key_help, main_key_help
 from tfann.errors import TfannError
 from tfann.exports.formats import FORMATS
 
@@ -12,6 +12,12 @@ from tfann.exports.formats import FORMATS
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise TfannError(f"{message}. `{self.prog} --help` shows the usage.")
+
+
+class _ShowKeys(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        print(key_help())
+        parser.exit()
 
 
 def build_parser() -> Parser:
@@ -24,7 +30,7 @@ def build_parser() -> Parser:
             name,
             help=purpose,
             description=f"{purpose[0].upper()}{purpose[1:]}.",
-            epilog=key_help() if fits else None,
+            epilog=main_key_help() if fits else None,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         if data:
@@ -38,6 +44,15 @@ def build_parser() -> Parser:
         own.add_argument("--model", metavar="DIR", help="the model's folder (model/predict_model)")
         if fits or name == "inspect":
             own.add_argument("--target", action="append", metavar="COL", help="what to predict")
+            own.add_argument(
+                "--ignore", action="append", metavar="COL", help="a column to leave out"
+            )
+            own.add_argument("--time", metavar="COL", help="score on later rows of this column")
+            own.add_argument(
+                "--group", metavar="COL", help="score on new values of it, such as specimens"
+            )
+        if fits:
+            own.add_argument("--help-keys", action=_ShowKeys, nargs=0, help="list every config key")
         own.add_argument(
             "--set", action="append", default=[], metavar="KEY=VALUE", help="a config key"
         )

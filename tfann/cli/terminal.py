@@ -32,20 +32,31 @@ def grid_lines(grid: list[list[str]]) -> list[str]:
 
 
 class Console(logging.Handler):
-    """Prints tfann's log. Called as a function, it shows progress."""
+    """Prints tfann's log, and shows progress."""
 
     def __init__(self) -> None:
         super().__init__()
         self.bar: Any = None
-        self.last_line = 0.0
+        self.last_line = self.share = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
         note = getattr(record, "note", None)
         is_remark = note is not None and note.severity is Severity.REMARK
         say(f"Note: {note}" if is_remark else record.getMessage())
 
-    def __call__(self, run: str, step: int, steps: int, loss: float, accuracy: float) -> None:
-        status = f"step {step:,}/{steps:,}  loss {number(loss)} (scaled)  accuracy {accuracy:.3f}"
+    def show_step(
+        self, with_accuracy: bool, run: str, step: int, steps: int, loss: float, accuracy: float
+    ) -> None:
+        status = f"step {step:,}/{steps:,}  loss {number(loss)} (scaled)"
+        self._show(
+            run, step, steps, f"{status}  accuracy {accuracy:.3f}" if with_accuracy else status
+        )
+
+    def show_share(self, share: float) -> None:
+        self.share = max(self.share, share)
+        self._show("training", int(100 * self.share), 100, f"{self.share:.0%}")
+
+    def _show(self, run: str, step: int, steps: int, status: str) -> None:
         if sys.stderr and sys.stderr.isatty():
             self._draw(printable(run), step, steps, status)
         elif step == steps or time.monotonic() - self.last_line > _SECONDS_BETWEEN_LINES:

@@ -8,14 +8,14 @@ from tfann.api import Model
 from tfann.cli.terminal import grid_lines
 from tfann.explain import score_tables as tables
 from tfann.model.network import Network
-from tfann.model.outcome import Part
 from tfann.model.scores import ClassScores
-from tfann.schema.encoding import Kind
+from tfann.schema.encoding import Kind, Schema
 from tfann.schema.roles import ColumnSummary
-from tfann.store.header import read_scores
+from tfann.store.header import read_assessment
 from tfann.text import counted, listed, number
 
 _LISTED_TRIALS = 15
+_DIGITS = 4  # of a column's range
 
 
 def _course_lines(model: Model) -> list[str]:
@@ -24,8 +24,7 @@ def _course_lines(model: Model) -> list[str]:
     fitted = f"Fitted:  {counted(outcome.rows, 'row')} in {outcome.seconds:.1f} s"
     fitted += f" on the {outcome.device}"
     if course.families:
-        shares = (f"  {line}" for line in tables.family_lines(course))
-        return [f"Network: a blend with {size}", *shares, fitted]
+        return [f"Network: a blend with {size}", fitted]
     rate = f" at rate {course.learning_rate:.3g}" if course.learning_rate else ""
     if course.effective_parameters is not None:
         size += f", {course.effective_parameters:.1f} effective parameters"
@@ -37,6 +36,7 @@ def _course_lines(model: Model) -> list[str]:
 
 def model_lines(model: Model) -> list[str]:
     evaluation, schema = model.fitted.outcome.evaluation, model.fitted.schema
+    precision = model.config.shown_precision
     inputs = (c.name if c.kind is Kind.NUMBER else f"{c.name} ({c.kind})" for c in schema.inputs)
     lines = [
         f"Inputs:  {listed(inputs, 12)}",
@@ -46,15 +46,22 @@ def model_lines(model: Model) -> list[str]:
         "",
     ]
     for target in model.targets:
-        lines += [*grid_lines(tables.evaluation_grid(evaluation, target, target)), ""]
-    if not schema.classes:
-        lines.append(tables.accuracy_text(model.config.precision))
+        lines += [*grid_lines(tables.evaluation_grid(evaluation, target, target, precision)), ""]
+    if precision:
+        lines.append(tables.accuracy_text(precision))
     if evaluation.folds:
         folds = tables.folds_text(evaluation.folds)
         lines.append(f"Cross-validation: {folds}; +/- is the deviation over folds.")
-    elif Part.VALIDATION not in evaluation.scores:
-        lines.append("Training scores flatter a network; `folds: 5` adds scores on held-out rows.")
     return lines
+
+
+def verdict_lines(model: Model) -> list[str]:
+    return ["", *model.outcome["verdict"].values()]
+
+
+def share_lines(model: Model) -> list[str]:
+    shares = [f"  {line}" for line in tables.family_lines(model.fitted.outcome.course)]
+    return ["", "Shares of the blend:", *shares] if shares else []
 
 
 def weight_lines(network: Network) -> list[str]:
@@ -81,13 +88,15 @@ def table_lines(rows: int, columns: dict[str, ColumnSummary]) -> list[str]:
     return lines
 
 
-def validation_lines(result: dict[str, Any]) -> list[str]:
-    scores = read_scores(result["targets"])
-    lines = [*grid_lines(tables.score_grid(scores, counted(result["rows"], "row"))), ""]
-    first = next(iter(scores.values()))
+def validation_lines(result: dict[str, Any], precision: float | None) -> list[str]:
+    found, targets = read_assessment(result, result["targets"]), result["targets"].items()
+    coverage = {name: scores["coverage"] for name, scores in targets if "coverage" in scores}
+    lines = grid_lines(tables.validation_grid(found, coverage, precision))
+    first = next(iter(found.scores.values()))
     if isinstance(first, ClassScores):
-        return lines + grid_lines(tables.confusion_grid(first))
-    return [*lines, tables.accuracy_text(result["precision"])]
+        return [*lines, "", *grid_lines(tables.confusion_grid(first))]
+    lines += ["", "Bias is the mean of predicted minus measured."]
+    return [*lines, tables.accuracy_text(precision)] if precision else lines
 
 
 def export_lines(result: dict[str, Any]) -> list[str]:
@@ -98,7 +107,18 @@ def export_lines(result: dict[str, Any]) -> list[str]:
     return [*result["description"], "", f"Self-check: {check}.", f"Wrote {result['output']}"]
 
 
-def solve_lines(result: dict[str, Any]) -> list[str]:
+def _rounded(value: float | str, span: float) -> str:
+    """To the digits that mean something in a column of this range; none if it is 0."""
+    if isinstance(value, str) or not np.isfinite(value):
+        return value if isinstance(value, str) else "-"
+    if not span:
+        return number(value)
+    return f"{round(value, _DIGITS - 1 - int(np.floor(np.log10(span)))) + 0.0:.12g}"
+
+
+def solve_lines(result: dict[str, Any], schema: Schema) -> list[str]:
+    spans = dict.fromkeys(schema.output_names(), 1.0)
+    spans |= {c.name: 0 if c.log else c.high - c.low for c in (*schema.inputs, *schema.targets)}
     answers, first = result["answers"], result["answers"][0]
     titles = (
         [f"answer {n + 1}" for n in range(len(answers))] if result["reachable"] else ["closest"]
@@ -106,15 +126,22 @@ def solve_lines(result: dict[str, Any]) -> list[str]:
     grid = [["", *titles]]
     for name in first["inputs"]:
         values = (answer["inputs"][name] for answer in answers)
-        grid.append([name, *(v if isinstance(v, str) else number(v, 6) for v in values)])
+        grid.append([name, *(_rounded(value, spans[name]) for value in values)])
     for name in first["outputs"]:
-        grid.append([f"{name} (predicted)", *(number(a["outputs"][name], 6) for a in answers)])
+        grid.append(
+            [f"{name} (predicted)", *(_rounded(a["outputs"][name], spans[name]) for a in answers)]
+        )
         if result["interval"]:
-            ends = (" to ".join(number(end, 5) for end in a["intervals"][name]) for a in answers)
+            ends = (
+                " to ".join(_rounded(end, spans[name]) for end in a["intervals"][name])
+                for a in answers
+            )
             grid.append([f"  {100 * result['interval']:g}% interval", *ends])
     if result["reachable"]:
         return grid_lines(grid)
-    closest = listed(f"{name} = {number(value, 6)}" for name, value in first["outputs"].items())
+    closest = listed(
+        f"{name} = {_rounded(value, spans[name])}" for name, value in first["outputs"].items()
+    )
     heading = f"The wish is not reachable near the training data. The closest is {closest}."
     return [heading, "--bounds lets an input go further.", "", *grid_lines(grid)]
 

@@ -87,7 +87,9 @@ class Columns:
     ignore: Names = key((), COLUMNS, "Columns to leave out.")
     categorical: Names = key((), COLUMNS, "Columns to take as categories whatever they hold.")
     group: str | None = key(
-        None, rules.COLUMN, "Rows that share this column's value stay in one fold. Not an input."
+        None,
+        rules.COLUMN,
+        "Rows that share this column's value stay in one fold. Not an input; it may be the target.",
     )
     time: str | None = key(None, rules.COLUMN, "Folds go forward in this column.")
     weight: str | None = key(None, rules.COLUMN, "The column of row weights.")
@@ -99,7 +101,7 @@ class Columns:
     )
     log: Names = key((), COLUMNS, "Columns to take in logarithm.")
     precision: float = key(
-        0.5, rules.POSITIVE, "Accuracy is the share of rows with an error below this."
+        0.5, rules.POSITIVE, "If set, accuracy is shown: the share of errors below this."
     )
 
 
@@ -217,6 +219,11 @@ class Config(Fitting, Objective, Network, Columns, Files, Paths):
     @property
     def classifies(self) -> bool:
         return self.task == "classification"
+
+    @property
+    def shown_precision(self) -> float | None:
+        """The default has no units, so an accuracy by it would mean nothing to a reader."""
+        return self.precision if "precision" in self.places and not self.classifies else None
 
     @property
     def solver(self) -> str:

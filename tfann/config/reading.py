@@ -18,6 +18,29 @@ from tfann.text import did_you_mean, shown
 
 Entry = tuple[str, Any, str]  # key, value, place
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Config | None
+# What other programs call tfann's keys.
+_NAMES_ELSEWHERE = {
+    **dict.fromkeys(
+        (
+            "layers",
+            "hidden_layer_sizes",
+            "hidden_layers",
+            "hidden_sizes",
+            "hidden",
+            "units",
+            "neurons",
+        ),
+        "every_hidden_floor_num",
+    ),
+    **dict.fromkeys(("epochs", "max_iter", "steps", "iterations"), "total_step"),
+    "lr": "learning_rate",
+    "solver": "optimizer",
+    "alpha": "regularization_rate",
+    "random_state": "seed",
+    "cv": "folds",
+    "inputs": "features",
+    "label": "target",
+}
 _NONE_IS_A_VALUE = ("scaling", "regularization", "header", "missing", "no_reading")
 
 
@@ -104,9 +127,10 @@ def with_entries(config: Config, entries: Iterable[Entry], folder: Path = Path()
     for name, value, place in entries:
         prefix = f"{place}: " if place else ""
         if name not in KEYS:
+            known = _NAMES_ELSEWHERE.get(name, name)
             raise TfannError(
-                f"{prefix}unknown key {shown(name)}.{did_you_mean(name, KEYS)} "
-                "`tfann train --help` lists the keys."
+                f"{prefix}unknown key {shown(name)}.{did_you_mean(known, KEYS)} "
+                "`tfann train --help-keys` lists the keys."
             )
         default, rule = KEYS[name].default, KEYS[name].metadata["rule"]
         places = config.places | {name: place}

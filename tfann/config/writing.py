@@ -8,6 +8,15 @@ from typing import Any
 
 from tfann.config.keys import KEYS, SECTIONS, Config
 
+_MAIN_KEYS = (
+    "task",
+    "categorical",
+    "validate_data_path",
+    "time_limit",
+    "every_hidden_floor_num",
+    "folds",
+)
+
 
 def _relative(path: Path, folder: Path | None) -> str:
     path = path.resolve()
@@ -28,7 +37,7 @@ def _plain(value: Any, folder: Path | None) -> Any:
 def settings_in_effect(config: Config, folder: Path | None = None) -> dict[str, Any]:
     """The given keys and the defaults that shape the fit; paths are relative to `folder`."""
     values = {name: getattr(config, name) for name in config.places}
-    shaping = ["scaling", "precision", "seed"]
+    shaping = ["scaling", "seed"]
     if not config.chooses_networks:
         values |= {"hidden_floors_num": len(config.widths), "every_hidden_floor_num": config.widths}
         shaping += ["activation", "regularization"]
@@ -50,16 +59,32 @@ def _default_text(name: str) -> str:
     default = KEYS[name].default
     if isinstance(default, tuple):
         return ", ".join(map(str, default))
-    return "" if default is None else str(default).replace("True", "true").replace(os.sep, "/")
+    return (
+        ""
+        if default is None
+        else str(default).replace("True", "true").replace("False", "false").replace(os.sep, "/")
+    )
+
+
+def _key_lines(name: str, text: str) -> list[str]:
+    return textwrap.wrap(text, 100, initial_indent=f"  {name:26}", subsequent_indent=" " * 28)
+
+
+def main_key_help() -> str:
+    lines = ["No setting is needed. The usual ones, in a --config file or as --set key=value:"]
+    for name in _MAIN_KEYS:
+        lines += _key_lines(name, KEYS[name].metadata["doc"])
+    return "\n".join(lines)
 
 
 def key_help() -> str:
-    lines = ["config keys (in a --config file, or as --set key=value):"]
-    for name, key in KEYS.items():
-        default = f" Default: {_default_text(name)}." if _default_text(name) else ""
-        text = f"{key.metadata['doc']} Takes {key.metadata['rule'].expects}.{default}"
-        indents: dict[str, Any] = {"initial_indent": f"  {name:26}", "subsequent_indent": " " * 28}
-        lines += textwrap.wrap(text, 100, **indents)
+    lines = ["Config keys, in a --config file or as --set key=value."]
+    for section in SECTIONS:
+        lines += ["", f"{section.__name__}:"]
+        for key in fields(section):
+            default = f" Default: {_default_text(key.name)}." if _default_text(key.name) else ""
+            takes = key.metadata["rule"].expects
+            lines += _key_lines(key.name, f"{key.metadata['doc']} Takes {takes}.{default}")
     return "\n".join(lines)
 
 

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure as Canvas
 
 from tfann.model.network import Network
 from tfann.schema.encoding import Column, Kind
+from tfann.tables.dates import DAY
 from tfann.text import printable
 
 MOST_BARS = 15
@@ -93,6 +94,20 @@ def residuals(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figur
         axes.set(xlabel=f"predicted {short(target.name)}", ylabel="measured − predicted")
 
     return _figure(draw, {"predicted": predicted, "residual": truth - predicted})
+
+
+def drift(column: Column, times: np.ndarray, errors: np.ndarray) -> Figure:
+    def draw(axes: Any) -> None:
+        axes.axhline(0, color=GREY, linewidth=1)
+        _dots(axes, times, errors)
+        axes.set(xlabel=short(column.name), ylabel="measured − predicted")
+        if column.kind is Kind.DATE and np.isfinite(times).any():
+            ticks = np.linspace(np.nanmin(times), np.nanmax(times), 3)
+            digits = 10 if np.ptp(ticks) > 5 * DAY else 16  # the day, or the minute too
+            axes.set_xticks(ticks, [column.show(tick)[:digits] for tick in ticks])
+
+    shown = times if column.kind is Kind.NUMBER else list(map(column.show, times))
+    return _figure(draw, {"time": shown, "residual": errors})
 
 
 def learning_curve(history: np.ndarray) -> Figure:

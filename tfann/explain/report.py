@@ -10,13 +10,15 @@ from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.explain import effects, figures
 from tfann.explain.evidence import gather
+from tfann.explain.methods import methods
 from tfann.explain.pages import render
 from tfann.explain.score_tables import Grid, accuracy_text, column_grid
-from tfann.explain.sections import Plot, section
-from tfann.explain.verdict import methods
+from tfann.explain.sections import Plot, Sources, section
 from tfann.files import check_writable
 from tfann.model.fitted import Fitted
-from tfann.notes import collected_notes
+from tfann.model.prediction import time_input
+from tfann.model.records import Records
+from tfann.notes import Severity, collected_notes
 from tfann.schema.roles import ColumnSummary
 from tfann.store.guard import Guard
 from tfann.tables.write import own_block, write_file
@@ -52,7 +54,13 @@ def _legend(fitted: Fitted, config: Config) -> str:
     text = "+/- is the standard deviation over folds. The linear baseline is "
     if fitted.schema.classes:
         return text + "logistic regression on the same inputs."
-    return text + f"ridge regression on the same inputs. {accuracy_text(config.precision)}"
+    text += "ridge regression on the same inputs"
+    text += (
+        ", and the quadratic one adds their squares and products."
+        if fitted.outcome.evaluation.quadratic
+        else "."
+    )
+    return f"{text} {accuracy_text(config.precision)}" if config.shown_precision else text
 
 
 def _write_figures(plots: list[Plot], folder: Path, guard: Guard) -> None:
@@ -68,6 +76,7 @@ def _write_figures(plots: list[Plot], folder: Path, guard: Guard) -> None:
 def write_report(
     fitted: Fitted,
     trained: Config,
+    records: Records,
     data: Any,
     options: Config,
     path: Path,
@@ -81,9 +90,9 @@ def write_report(
     if figure_folder:
         check_writable(figure_folder)
     with collected_notes() as reading_notes:
-        evidence = gather(fitted, trained, data, options)
+        evidence = gather(fitted, trained, records.trained, data, options)
     notes = list(fitted.outcome.notes)
-    if evidence is None or evidence.is_new:  # else training has noted the same
+    if evidence is None or evidence.in_hand:  # else training has noted the same
         notes += reading_notes
 
     rows_are_made_up = evidence is None or len(evidence.sample.lines) < _LEAST_ROWS
@@ -96,14 +105,18 @@ def write_report(
         )
     moves, network = effects.importance(fitted, values), _network(fitted)
     targets = range(len(fitted.schema.targets))
-    sections = [section(fitted, index, evidence, values, moves) for index in targets]
+    held_out = [] if fitted.schema.classes else records.held_out_numbers()
+    time = time_input(fitted.schema, trained.time)
+    sources = Sources(evidence, held_out, time, values, moves, trained.shown_precision)
+    sections = [section(fitted, index, sources) for index in targets]
     page = render(
         "report.html",
         sections=sections,
         rows_are_made_up=rows_are_made_up,
         network=network,
         columns=_column_grid(fitted.outcome.columns),
-        notes=list(map(str, notes[:_MOST_NOTES])),
+        warnings=[str(note) for note in notes if note.severity is Severity.WARNING],
+        notes=[str(note) for note in notes if note.severity is Severity.REMARK][:_MOST_NOTES],
         methods=methods(fitted, trained),
         legend=_legend(fitted, trained),
     )

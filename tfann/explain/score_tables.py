@@ -1,5 +1,6 @@
 """Scores and outcomes as tables and phrases, for the terminal and the report alike."""
 
+from tfann.model.assessment import Assessment
 from tfann.model.outcome import Course, Evaluation, FoldSummary, Part, Stop
 from tfann.model.scores import ClassScores, Scores
 from tfann.schema.roles import ColumnSummary
@@ -35,27 +36,84 @@ def _measure(name: str, value: float | None) -> str:
     return f"{value:.{6 if 0.9999 < value < 1 else 4}f}"  # so that only 1 shows as 1
 
 
-def score_cells(scores: Scores) -> list[str]:
-    return [_measure(name, value) for name, value in scores.measures().items()]
+def r2_text(value: float | None) -> str:
+    return _measure("r2", value)
 
 
-def score_grid(rows: dict[str, Scores], first: str) -> Grid:
-    titles = [_MEASURES[name] for name in next(iter(rows.values())).measures()]
-    return [[first, *titles], *([label, *score_cells(scores)] for label, scores in rows.items())]
+def _shown_measures(scores: Scores, precision: float | None) -> dict[str, float | None]:
+    measures = scores.measures()
+    if precision is None and not isinstance(scores, ClassScores):
+        del measures["accuracy"]
+    return measures
 
 
-def evaluation_grid(evaluation: Evaluation, target: str, first: str) -> Grid:
-    """One target's scores on each kind of rows, with their spread, beside the linear baseline."""
-    names = list(evaluation.scores[Part.TRAIN][target].measures())
-    main = names[0]
-    grid = [[first, *(_MEASURES[name] for name in names), f"linear {_MEASURES[main]}"]]
-    for part in (part for part in Part if part in evaluation.scores):
-        cells = score_cells(evaluation.scores[part][target])
-        folds = evaluation.folds if part is Part.CROSS_VALIDATION else None
-        if folds and main in folds.spreads[target]:
-            cells[0] += f" +/- {number(folds.spreads[target][main], 2)}"
-        grid.append([PARTS[part], *cells, score_cells(evaluation.baseline[part][target])[0]])
-    return grid
+def _titles(scores: Scores, precision: float | None) -> list[str]:
+    return [_MEASURES[name] for name in _shown_measures(scores, precision)]
+
+
+def _cells(scores: Scores, precision: float | None) -> list[str]:
+    return [_measure(name, value) for name, value in _shown_measures(scores, precision).items()]
+
+
+def assessment_rows(found: Assessment, target: str, label: str, precision: float | None) -> Grid:
+    """The scores of all rows, and below them those of the rows that say more."""
+    rows = [(label, found.scores)]
+    if found.new:
+        rows.append((f"  the {found.new_rows:,} not trained on", found.new))
+    if found.tame:
+        rows.append((f"  without {counted(len(found.wild_lines), 'wild row')}", found.tame))
+    return [[title, *_cells(scores[target], precision)] for title, scores in rows]
+
+
+def _padded(grid: Grid) -> Grid:
+    return [row + [""] * (len(grid[0]) - len(row)) for row in grid]
+
+
+def validation_grid(found: Assessment, coverage: dict[str, float], precision: float | None) -> Grid:
+    first = next(iter(found.scores.values()))
+    grid = [[counted(found.rows, "row"), *_titles(first, precision)]]
+    if not isinstance(first, ClassScores):
+        grid[0] += ["bias", "in 90% interval"] if coverage else ["bias"]
+    for target, scores in found.scores.items():
+        rows = assessment_rows(found, target, target, precision)
+        for row, own in zip(rows, filter(None, (found.scores, found.new, found.tame)), strict=True):
+            scores = own[target]
+            if not isinstance(scores, ClassScores):
+                row.append(number(scores.bias, 3))
+        if target in coverage:
+            rows[1 if found.new else 0].append(f"{coverage[target]:.0%}")
+        grid += rows
+    return _padded(grid)
+
+
+def evaluation_grid(
+    evaluation: Evaluation,
+    target: str,
+    first: str,
+    precision: float | None,
+    in_hand: tuple[str, Assessment] | None = None,
+) -> Grid:
+    """One target's scores on each kind of rows, beside the baselines', and on rows `in_hand`."""
+    trained, harder = evaluation.parts[Part.TRAIN].scores[target], evaluation.harder
+    main, is_harder = next(iter(trained.measures())), harder is not None and target in harder.scores
+    baselines = {"linear": evaluation.baseline, "quadratic": evaluation.quadratic}
+    baselines = {name: scores for name, scores in baselines.items() if scores}
+    grid = [
+        [first, *_titles(trained, precision), *(f"{name} {_MEASURES[main]}" for name in baselines)]
+    ]
+    for part in (part for part in Part if part in evaluation.parts):
+        rows = assessment_rows(evaluation.parts[part], target, PARTS[part], precision)
+        rows[0] += [_cells(scores[part][target], None)[0] for scores in baselines.values()]
+        if part is Part.CROSS_VALIDATION and evaluation.folds:
+            if main in evaluation.folds.spreads[target]:
+                rows[0][1] += f" +/- {number(evaluation.folds.spreads[target][main], 2)}"
+            if harder and is_harder:
+                rows[0][0] += ", between known rows"
+                rows.append([f"  {harder.case.words}", *_cells(harder.scores[target], precision)])
+        grid += rows
+    if in_hand:
+        grid += assessment_rows(in_hand[1], target, in_hand[0], precision)
+    return _padded(grid)
 
 
 def confusion_grid(scores: ClassScores) -> Grid:
@@ -73,7 +131,8 @@ def accuracy_text(precision: float) -> str:
 
 
 def folds_text(folds: FoldSummary) -> str:
-    return f"{counted(folds.count, 'fold')}, {folds.method}"
+    text = f"{counted(folds.count, 'fold')}, {folds.method}"
+    return f"{text}, split {folds.rounds} times" if folds.rounds > 1 else text
 
 
 def family_lines(course: Course) -> list[str]:

@@ -5,19 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfann.explain import effects, figures
-from tfann.explain.evidence import Evidence
-from tfann.explain.score_tables import PARTS, Grid, confusion_grid, evaluation_grid, score_cells
+from tfann.explain.evidence import PLOTTED, Evidence
+from tfann.explain.score_tables import PARTS, Grid, confusion_grid, evaluation_grid
 from tfann.explain.verdict import Verdict, verdict
 from tfann.model.fitted import Fitted
-from tfann.model.outcome import Part
 from tfann.model.prediction import labels
 from tfann.model.scores import ClassScores
 
 _RESPONSES, _RESPONSE_CLASSES, _WORST_ROW_INPUTS = 6, 8, 5
-_KINDS_OF_ROWS: dict[Part | None, str] = {
-    Part.TRAIN: " (training rows, which flatter the model)",
-    Part.VALIDATION: " (validation)",
-}
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What all sections draw on."""
+
+    evidence: Evidence | None
+    held_out: list[np.ndarray]  # as Records gives them
+    time: int | None  # the input to plot residuals against
+    values: np.ndarray  # rows for the response curves
+    moves: np.ndarray  # the importance (groups of inputs, O) on those
+    precision: float | None
 
 
 @dataclass(frozen=True)
@@ -44,43 +51,78 @@ class Section:
     worst: Listing | None
 
 
-def _scores(fitted: Fitted, target: str, evidence: Evidence | None) -> Grid:
-    grid = evaluation_grid(fitted.outcome.evaluation, target, "rows")
-    if evidence and evidence.is_new:
-        grid.append([evidence.name, *score_cells(evidence.scores[target]), "-"])
-    return grid
+@dataclass(frozen=True)
+class _Points:
+    """Measured and predicted values, and where there is a time, that of each."""
+
+    rows: str  # which they are
+    truth: np.ndarray
+    predicted: np.ndarray
+    times: np.ndarray | None
 
 
 def _confusion(fitted: Fitted, target: str, evidence: Evidence | None) -> Listing | None:
     part = fitted.outcome.headline()
-    rows, scores = PARTS[part], fitted.outcome.evaluation.scores[part][target]
-    if evidence and evidence.is_new:
-        rows, scores = evidence.name, evidence.scores[target]
+    rows, found = PARTS[part], fitted.outcome.evaluation.parts[part]
+    if evidence and evidence.in_hand:
+        rows, found = evidence.in_hand
+    scores = found.fair(target)
     return Listing(rows, confusion_grid(scores)) if isinstance(scores, ClassScores) else None
 
 
-def _rows_text(evidence: Evidence) -> str:
-    shown = len(evidence.sample.lines)
-    count = f"{shown:,} of the {evidence.count:,}" if shown < evidence.count else f"the {shown:,}"
-    return f"{count} rows of {evidence.name}{_KINDS_OF_ROWS.get(evidence.part, '')}"
+def _some_of(shown: int, count: int) -> str:
+    return f"{shown:,} of the {count:,}" if shown < count else f"the {shown:,}"
 
 
-def _error_plots(fitted: Fitted, index: int, evidence: Evidence) -> list[Plot]:
-    truth = evidence.sample.truth[:, index]
-    predicted = fitted.predict(evidence.sample.values)[:, index]
-    known = np.isfinite(truth + predicted)
+def _held_out_points(columns: list[np.ndarray], targets: int, index: int) -> _Points:
+    rows = np.random.default_rng(0).permutation(len(columns[0]))[:PLOTTED]
+    truth, predicted = columns[2 + index][rows], columns[2 + targets + index][rows]
+    times = columns[-1][rows] if len(columns) > 2 + 2 * targets else None
+    text = f"{_some_of(len(rows), len(columns[0]))} held-out predictions of cross-validation"
+    return _Points(text, truth, predicted, times)
+
+
+def _table_points(fitted: Fitted, index: int, evidence: Evidence, time: int | None) -> _Points:
+    rows, found = evidence.sample, evidence.assessment
+    text = f"{_some_of(len(rows.lines), found.new_rows or found.rows)} rows of {evidence.name}"
+    if evidence.is_training_table:
+        text += " (training rows, which flatter the model)"
+    elif found.trained_on:
+        text += " that were not trained on"
+    times = None if time is None else rows.values[:, time]
+    return _Points(text, rows.truth[:, index], fitted.predict(rows.values)[:, index], times)
+
+
+def _error_plots(fitted: Fitted, index: int, sources: Sources) -> list[Plot]:
+    evidence, time, schema = sources.evidence, sources.time, fitted.schema
+    if sources.held_out and (evidence is None or evidence.is_training_table):
+        points = _held_out_points(sources.held_out, len(schema.targets), index)
+    elif evidence:
+        points = _table_points(fitted, index, evidence, time)
+    else:
+        return []
+    known = np.isfinite(points.truth + points.predicted)
     if not known.any():
         return []
-    points = fitted.schema.targets[index], truth[known], predicted[known]
+    pairs, name = (
+        (schema.targets[index], points.truth[known], points.predicted[known]),
+        f"target{index + 1}",
+    )
     pattern = "Residuals of the same rows. A pattern is something that the model missed."
-    return [
-        Plot(
-            f"target{index + 1}-parity",
-            figures.parity(*points),
-            f"Parity, on {_rows_text(evidence)}.",
-        ),
-        Plot(f"target{index + 1}-residuals", figures.residuals(*points), pattern),
+    plots = [
+        Plot(f"{name}-parity", figures.parity(*pairs), f"Parity, on {points.rows}."),
+        Plot(f"{name}-residuals", figures.residuals(*pairs), pattern),
     ]
+    if points.times is not None and time is not None:
+        figure = figures.drift(schema.inputs[time], points.times[known], pairs[1] - pairs[2])
+        plots.append(
+            Plot(
+                f"{name}-residuals-in-time",
+                figure,
+                "The same against time, where a drift would show.",
+            )
+        )
+    return plots
 
 
 def _importance(fitted: Fitted, index: int, moves: np.ndarray) -> Plot:
@@ -131,16 +173,21 @@ def _worst_rows(fitted: Fitted, evidence: Evidence, index: int, inputs: list[int
     ):
         cells = (schema.inputs[i].show(values[i]) for i in inputs)
         grid.append([str(line), target.show(truth[index]), str(guess), *cells])
-    return Listing(evidence.name, grid)
+    return Listing(
+        f"{evidence.name} (training rows)" if evidence.is_training_table else evidence.name, grid
+    )
 
 
-def section(
-    fitted: Fitted, index: int, evidence: Evidence | None, values: np.ndarray, moves: np.ndarray
-) -> Section:
-    """`moves` is the importance (groups of inputs, O) on the rows `values`."""
-    schema, target = fitted.schema, fitted.schema.targets[index].name
+def section(fitted: Fitted, index: int, sources: Sources) -> Section:
+    schema, evaluation, evidence, moves = (
+        fitted.schema,
+        fitted.outcome.evaluation,
+        sources.evidence,
+        sources.moves,
+    )
+    target, in_hand = schema.targets[index].name, evidence.in_hand if evidence else None
     own = moves.mean(axis=1) if schema.classes else moves[:, index]
-    plots = _error_plots(fitted, index, evidence) if evidence and not schema.classes else []
+    plots = [] if schema.classes else _error_plots(fitted, index, sources)
     plots.append(_importance(fitted, index, own))
     if len(fitted.history) and index == 0:
         plots.append(_learning_curve(fitted))
@@ -148,11 +195,11 @@ def section(
     leading = [int(np.median(groups[g])) for g in np.argsort(-own, kind="stable")[:_RESPONSES]]
     return Section(
         target=target,
-        verdict=verdict(fitted.outcome, target, evidence),
-        scores=_scores(fitted, target, evidence),
+        verdict=verdict(evaluation, target, in_hand),
+        scores=evaluation_grid(evaluation, target, "rows", sources.precision, in_hand),
         confusion=_confusion(fitted, target, evidence),
         plots=plots,
-        responses=_responses(fitted, values, index, leading),
+        responses=_responses(fitted, sources.values, index, leading),
         worst=_worst_rows(fitted, evidence, index, leading[:_WORST_ROW_INPUTS])
         if evidence
         else None,

@@ -1,15 +1,12 @@
-"""The report's prose: the verdict, and the methods paragraph."""
+"""One sentence on how well a model predicts a target, for the terminal and the report alike."""
 
 from dataclasses import dataclass
 
-from tfann.config.keys import Config
-from tfann.explain.evidence import Evidence
-from tfann.explain.score_tables import PARTS, family_lines, folds_text
-from tfann.model.fitted import Fitted
-from tfann.model.outcome import Course, Outcome, Part
+from tfann.explain.score_tables import PARTS, r2_text
+from tfann.model.assessment import Assessment
+from tfann.model.outcome import Evaluation, Part
 from tfann.model.scores import ClassScores, Scores
-from tfann.schema.encoding import Schema
-from tfann.text import number
+from tfann.text import counted, number
 
 # The least skill for each grade, its words and its style.
 _GRADES = (
@@ -17,14 +14,9 @@ _GRADES = (
     (0.8, "well", "good"),
     (0.5, "only roughly", "fair"),
     (0.05, "poorly", "bad"),
-    (-float("inf"), "no better than a guess: do not rely on it", "bad"),
+    (-float("inf"), "no better than a guess", "bad"),
 )
 _ALIKE = 0.05  # errors within this share of each other
-_SCALINGS = {
-    "standard": "Numeric columns were standardised.",
-    "minmax": "Numeric columns were scaled to 0-1.",
-    "none": "Columns were not scaled.",
-}
 
 
 @dataclass(frozen=True)
@@ -33,90 +25,99 @@ class Verdict:
     style: str  # good, fair or bad
 
 
-def _detail(scores: Scores) -> str:
+@dataclass(frozen=True)
+class _Grounds:
+    scores: Scores
+    where: str
+    comparison: str = ""
+
+
+def _grade(scores: Scores) -> tuple[str, str]:
+    return next((words, style) for least, words, style in _GRADES if not scores.skill < least)
+
+
+def _figures(scores: Scores) -> str:
     if isinstance(scores, ClassScores):
         right, commonest = scores.accuracy or 0, scores.commonest_share
-        return f"{right:.1%} of labels are right; the commonest is {commonest:.1%}."
-    return f"the typical error (RMSE) is {number(scores.rmse, 3)}, and R² is {scores.skill:.4f}."
+        return f"{right:.1%} of labels right, the commonest being {commonest:.1%}"
+    return f"RMSE {number(scores.rmse, 3)}, R² {r2_text(scores.r2)}"
 
 
-def _against_linear(scores: Scores, linear: Scores) -> str:
-    if isinstance(scores, ClassScores) or isinstance(linear, ClassScores):
-        return f" A linear model gets {linear.accuracy or 0:.1%}."
-    if not scores.rmse or not linear.rmse:
+def _comparison(evaluation: Evaluation, part: Part, target: str) -> str:
+    """With the better of the baselines."""
+    found = evaluation.parts[part]
+    rivals = {"a linear model": evaluation.baseline, "a quadratic surface": evaluation.quadratic}
+    errors = {name: own[part][target].error for name, own in rivals.items() if own}
+    name, error = min(errors.items(), key=lambda pair: pair[1] or 0)
+    scores = found.scores[target]
+    if found.new or found.tame or error is None:  # the baselines were scored on other rows
         return ""
-    ratio = linear.rmse / scores.rmse
+    if isinstance(scores, ClassScores):
+        return f"; {name} gets {1 - error:.1%}"
+    ratio = error / scores.rmse if scores.rmse else 1.0
     if ratio > 1 + _ALIKE:
-        return f" A linear model's error is {number(ratio, 3)} times as large."
-    return f" A linear model does {'about as well' if ratio > 1 - _ALIKE else 'better'}."
+        return f"; the error of {name} is {number(ratio, 3)} times as large"
+    return f"; {name} does {'about as well' if ratio > 1 - _ALIKE else 'better'}"
 
 
-def _graded(target: str, scores: Scores, where: str, comparison: str = "") -> Verdict:
-    words, style = next((w, s) for least, w, s in _GRADES if not scores.skill < least)
-    text = f"The model predicts {target} {words}. {where}, {_detail(scores)}{comparison}"
-    return Verdict(text, style)
+def _where(found: Assessment, where: str, rows: str) -> str:
+    if found.trained_on:
+        where = f"on the {counted(found.new_rows, 'row')} of {rows} that it was not trained on"
+    if found.wild_lines:
+        where += f", but for {counted(len(found.wild_lines), 'wild row')}"
+    return where
 
 
-def verdict(outcome: Outcome, target: str, evidence: Evidence | None) -> Verdict:
-    if evidence and evidence.is_new and evidence.scores[target].accuracy is not None:
-        return _graded(target, evidence.scores[target], f"On {evidence.name}")
-    part = outcome.headline()
-    scores = outcome.evaluation.scores[part][target]
+def _grounds(
+    evaluation: Evaluation, target: str, in_hand: tuple[str, Assessment] | None
+) -> _Grounds | None:
+    if in_hand and in_hand[1].new_rows and in_hand[1].fair(target).error is not None:
+        name, found = in_hand
+        return _Grounds(found.fair(target), _where(found, f"on {name}", name))
+    part = evaluation.headline()
     if part is Part.TRAIN:
-        text = (
+        return None
+    found = evaluation.parts[part]
+    where = _where(found, f"in {PARTS[part]}", "the validation table")
+    return _Grounds(found.fair(target), where, _comparison(evaluation, part, target))
+
+
+def verdict(
+    evaluation: Evaluation, target: str, in_hand: tuple[str, Assessment] | None = None
+) -> Verdict:
+    """`in_hand` is the name and the assessment of rows that training did not score."""
+    grounds, harder = _grounds(evaluation, target, in_hand), evaluation.harder
+    if target in evaluation.caveats:
+        figures = f" ({_figures(grounds.scores)} {grounds.where})" if grounds else ""
+        because = evaluation.caveats[target]
+        return Verdict(f"Do not trust the score of {target}{figures}, because {because}.", "bad")
+    if grounds is None:
+        return Verdict(
             f"How well the model predicts {target} on new rows is not known, because none were "
-            f"held out. In training, {_detail(scores)} Train with folds: 5 to find out."
+            "held out; train with `folds: 5` to find out.",
+            "fair",
         )
-        return Verdict(text, "fair")
-    comparison = _against_linear(scores, outcome.evaluation.baseline[part][target])
-    return _graded(target, scores, f"In {PARTS[part]}", comparison)
-
-
-def _encoding(schema: Schema, scaling: str) -> list[str]:
-    text = [_SCALINGS[scaling]]
-    if logs := [column.name for column in (*schema.inputs, *schema.targets) if column.log]:
-        text.append(f"Logarithms were taken of {', '.join(logs)}.")
-    if any(column.levels for column in schema.inputs):
-        text.append("Categories were one-hot encoded.")
-    if any(column.has_missing for column in schema.inputs):
-        text.append("Missing inputs were filled with the mean and flagged by an indicator.")
-    return text
-
-
-def _fitting(course: Course, config: Config) -> str:
-    loss = "cross-entropy" if config.classifies else f"{config.loss} loss"
-    if course.families:
-        families = "; ".join(family_lines(course))
-        return f"Stopping points and shares were chosen by held-out {loss}: {families}."
-    from tfann.training.solvers.registry import OPTIMIZERS
-
-    penalty = {"None": "no", "bayesian": "Bayesian (evidence)"}.get(
-        config.regularization, f"{config.regularization} (rate {config.regularization_rate:g})"
+    words, style = _grade(grounds.scores)
+    own = f"{_figures(grounds.scores)} {grounds.where}"
+    if harder is None or target not in harder.scores:
+        advice = ", so do not rely on it" if words == _GRADES[-1][1] else ""
+        return Verdict(
+            f"The model predicts {target} {words}{advice}: {own}{grounds.comparison}.", style
+        )
+    scores, case = harder.scores[target], harder.case
+    hard_words, hard_style = _grade(scores)
+    hard = f"{hard_words} {case.words} ({_figures(scores)})"
+    if not in_hand:
+        own = (
+            f"{_figures(grounds.scores)} between known rows"
+            if evaluation.headline() is Part.CROSS_VALIDATION
+            else own
+        )
+    if case.is_binding and scores.skill < grounds.scores.skill:
+        return Verdict(
+            f"The model predicts {target} {hard}, against {own}; {harder.remedy}.", hard_style
+        )
+    style = "fair" if style == "good" and hard_style != "good" else style
+    return Verdict(
+        f"The model predicts {target} {words} ({own}), and {hard}; {harder.remedy}.", style
     )
-    rate = f" at a rate of {course.learning_rate:.3g}" if course.learning_rate else ""
-    return (
-        f"The {loss} with {penalty} regularisation was minimised by "
-        f"{OPTIMIZERS[course.solver].title}{rate} for {course.steps:,} steps."
-    )
-
-
-def methods(fitted: Fitted, config: Config) -> str:
-    outcome, course, schema = fitted.outcome, fitted.outcome.course, fitted.schema
-    structure = fitted.network.structure(len(schema.features))
-    targets = ", ".join(target.name for target in schema.targets)
-    model = (
-        "a weighted blend of feed-forward networks" if course.families else "a feed-forward network"
-    )
-    text = [
-        f"{targets} was modelled from {len(schema.inputs)} inputs by {model} ({structure}; "
-        f"{fitted.network.size:,} weights), fitted to {outcome.rows:,} rows.",
-        *_encoding(schema, config.scaling_in_effect),
-        _fitting(course, config),
-    ]
-    if course.effective_parameters is not None:
-        text.append(f"The effective number of parameters was {course.effective_parameters:.1f}.")
-    if folds := outcome.evaluation.folds:
-        text.append(f"Error was estimated by cross-validation ({folds_text(folds)}).")
-    versions = ", ".join(f"{name} {version}" for name, version in outcome.versions.items())
-    text.append(f"The seed was {config.seed}. Software: {versions}.")
-    return " ".join([*text, f"SHA-256 of the training values: {outcome.data_sha256}."])

@@ -1,5 +1,6 @@
 """The files that are saved beside model.npz for people and other programs to read."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +8,18 @@ from tfann.backend.process import gpus_allowed
 from tfann.config.keys import Config
 from tfann.config.writing import as_yaml
 from tfann.model.fitted import HISTORY_COLUMNS, Fitted
-from tfann.store.folder import CONFIG, CROSS_VALIDATION, HISTORY, KERAS, Writer, saved_settings
+from tfann.model.records import Records
+from tfann.store.folder import (
+    CONFIG,
+    CROSS_VALIDATION,
+    HISTORY,
+    KERAS,
+    ROWS,
+    Writer,
+    saved_settings,
+    write_rows,
+)
 from tfann.tables.write import own_block, write_file
-
-HeldOut = dict[str, Any] | bytes | None  # cross_validation.csv's columns, or its content
 
 
 def _table_writer(table: dict[str, Any] | bytes) -> Writer:
@@ -19,9 +28,7 @@ def _table_writer(table: dict[str, Any] | bytes) -> Writer:
     return lambda path: write_file([own_block(table)], path)
 
 
-def companions(
-    folder: Path, fitted: Fitted, config: Config, held_out: HeldOut
-) -> dict[str, Writer]:
+def companions(folder: Path, fitted: Fitted, config: Config, records: Records) -> dict[str, Writer]:
     def write_keras(path: Path) -> None:
         with gpus_allowed(config.device != "cpu"):
             from tfann.exports import keras_file
@@ -37,6 +44,8 @@ def companions(
         HISTORY: _table_writer(history),
         KERAS: write_keras,
     }
-    if held_out:
-        writers[CROSS_VALIDATION] = _table_writer(held_out)
+    if records.held_out:
+        writers[CROSS_VALIDATION] = _table_writer(records.held_out)
+    if records.trained:
+        writers[ROWS] = partial(write_rows, trained=records.trained)
     return writers

@@ -1,17 +1,21 @@
 """A fitted model as plain values: all that model.npz holds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from tfann.errors import TfannError
-from tfann.model.intervals import Calibration
+from tfann.model.intervals import Calibration, Unknowns
 from tfann.model.network import Network
 from tfann.model.outcome import Outcome
 from tfann.model.region import Region
 from tfann.schema.encoding import Schema
 
+Forward = Callable[[np.ndarray], np.ndarray]  # from features to outputs
 HISTORY_COLUMNS = ("step", "loss", "accuracy", "held_out_loss", "seconds")
+# Distances from the data's region, whose edge is 1.
+_UNLIKE, _MEANINGLESS = 3, 20
 _BLOCK_FEATURES = 2_000_000  # bounds the memory of one call
 
 
@@ -20,7 +24,7 @@ def _blocks(schema: Schema, values: np.ndarray) -> list[np.ndarray]:
     return [values[start : start + size] for start in range(0, max(len(values), 1), size)]
 
 
-def _outputs(schema: Schema, network: Network, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _outputs(schema: Schema, network: Forward, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The features, and the network's outputs: NaN for a row that gets no prediction."""
     x, unusable = schema.encode(values), schema.unusable(values)
     x[unusable] = 0
@@ -29,7 +33,7 @@ def _outputs(schema: Schema, network: Network, values: np.ndarray) -> tuple[np.n
     return x, outputs
 
 
-def predictions(schema: Schema, network: Network, values: np.ndarray) -> np.ndarray:
+def predictions(schema: Schema, network: Forward, values: np.ndarray) -> np.ndarray:
     """(N, O) in the user's units."""
     with np.errstate(all="ignore"):
         outputs = (_outputs(schema, network, block)[1] for block in _blocks(schema, values))
@@ -42,6 +46,7 @@ class Fitted:
     network: Network
     region: Region
     calibrations: tuple[Calibration, ...]  # one for each target, or none
+    unknowns: tuple[Unknowns, ...]  # likewise
     history: np.ndarray  # (checks, HISTORY_COLUMNS)
     outcome: Outcome
     resume: dict[str, np.ndarray] = field(default_factory=dict)  # lets sgd go on from here
@@ -54,11 +59,24 @@ class Fitted:
         with np.errstate(all="ignore"):
             for block in _blocks(self.schema, values):
                 x, outputs = _outputs(self.schema, self.network, block)
-                half = self._half_widths(level, x, outputs)
-                found.append([self.schema.decode(outputs + side * half) for side in (0, -1, 1)])
+                half = self._half_widths(level, block, x, outputs)
+                found.append(
+                    list(map(self.schema.decode, (outputs, outputs - half, outputs + half)))
+                )
         return np.concatenate(found, axis=1)
 
-    def _half_widths(self, level: float, x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def unlike_training(self, values: np.ndarray) -> np.ndarray:
+        """The rows far from the data although each of their numbers is within its range."""
+        numbers = values[:, self.schema.smooth_inputs]
+        low, high = self.schema.smooth_ranges
+        found = ((numbers >= low) & (numbers <= high)).all(axis=1)
+        with np.errstate(all="ignore"):
+            smooth = (self.schema.encode(block) for block in _blocks(self.schema, values))
+            return found & np.concatenate([self.region.excludes(x, _UNLIKE) for x in smooth])
+
+    def _half_widths(
+        self, level: float, values: np.ndarray, x: np.ndarray, outputs: np.ndarray
+    ) -> np.ndarray:
         if not 0 < level < 1:
             raise TfannError(f"The interval is {level:g}; expected a share such as 0.9.")
         if self.schema.classes:
@@ -69,5 +87,20 @@ class Fitted:
                 "out. Train again with `folds: 5` or with `validate_data_path`."
             )
         distance = self.region.distances(x).min(axis=1)
-        pairs = zip(self.calibrations, outputs.T, strict=True)
-        return np.array([c.half_width(level, x, output, distance) for c, output in pairs]).T
+        # A filled-in number may put a row off the data, but its cost has been measured.
+        distance[
+            np.isnan(values[:, self.schema.smooth_inputs]).any(axis=1) & (distance > _UNLIKE)
+        ] = _UNLIKE
+        halves = []
+        for index, target in enumerate(self.schema.targets):
+            half = self.calibrations[index].half_width(level, x, outputs[:, index], distance)
+            ends = np.log([target.low, target.high]) if target.log else (target.low, target.high)
+            # Only its growth with the distance, which is no measurement, can make it that wide.
+            is_void = (distance > _MEANINGLESS) | (
+                (distance > _UNLIKE) & (half * target.scale > np.ptp(ends))
+            )
+            if self.unknowns:
+                own = self.unknowns[index]
+                half = own.widened(half, level, values, own.reach(self.schema, values))
+            halves.append(np.where(is_void, np.nan, half))
+        return np.array(halves).T

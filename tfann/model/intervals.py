@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfann.errors import TfannError
+from tfann.schema.encoding import UNSEEN, Schema
 
 # Part of the saved format: stored coefficients mean something only with these values.
 _FEATURE_REACH = 3  # deviations, beyond which a feature says no more about the error
 _MEAN_ABSOLUTE = 0.8  # of a standard normal; centres that term
 _DISTANCE_REACH, _USUAL_DISTANCE, _DISTANCE_GAIN = 1.5, 0.6, 3  # standardise the region's distance
 _AWAY = 1.2  # the distance past which no error was measured; the region's edge is 1
+
+LEVELS = np.array([0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999])  # at which `Unknowns` holds quantiles
 
 # Of fitting alone.
 _MOST_ROWS, _MOST_FEATURES, _KNOTS = 20_000, 200, 6
@@ -45,6 +48,37 @@ class ErrorTerms:
     def penalties(self, on_output: float, on_features: float) -> np.ndarray:
         values = [_FREE, on_output, _DISTANCE_PENALTY, on_features]
         return np.repeat(values, [1, len(self.knots), 1, 2 * len(self.center)])
+
+
+@dataclass(frozen=True)
+class Unknowns:
+    """One target's errors where a row is not like the held-out ones, at each of the LEVELS."""
+
+    missing: np.ndarray  # (inputs, L): what the lack of an input adds
+    unseen: np.ndarray  # (inputs, L): what a new level of it adds
+    harder: np.ndarray  # (L,): the whole error for a later time or a new specimen
+    sign: (
+        int  # the input that shows a row to be such: a date, or a specimen's name; -1 if none does
+    )
+    horizon: float  # for a date: how far ahead `harder` was measured
+
+    def widened(
+        self, half: np.ndarray, level: float, values: np.ndarray, reach: np.ndarray
+    ) -> np.ndarray:
+        """`reach` is the multiple of `harder` that holds for each row."""
+        at = np.array([np.interp(level, LEVELS, row) for row in np.eye(len(LEVELS))])
+        squares = np.maximum(half, reach * (self.harder @ at)) ** 2
+        squares += np.isnan(values) @ (self.missing @ at) ** 2
+        return np.sqrt(squares + (values == UNSEEN) @ (self.unseen @ at) ** 2)
+
+    def reach(self, schema: Schema, values: np.ndarray) -> np.ndarray:
+        if self.sign < 0:
+            return np.ones(len(values))
+        column, own = schema.inputs[self.sign], values[:, self.sign]
+        if column.levels:
+            return np.where(own >= 0, 0.0, 1.0)
+        beyond = np.maximum(own - column.high, column.low - own)
+        return np.where(beyond > 0, np.maximum(beyond / self.horizon, 1), 0)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """How training went, and how well the model did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
+from tfann.model.assessment import Assessment
 from tfann.model.scores import TargetScores
 from tfann.notes import Note
 from tfann.schema.roles import ColumnSummary
 
 Spreads = dict[str, dict[str, float]]  # target -> measure -> standard deviation over folds
+_FEW_ROWS = 10
 
 
 class Stop(StrEnum):
@@ -53,14 +55,58 @@ class FoldSummary:
     count: int
     method: str
     spreads: Spreads
+    rounds: int = 1  # of splitting
+
+
+class Case(StrEnum):
+    """Rows that are harder to predict than those of shuffled folds."""
+
+    LATER = "later_times"
+    SPECIMEN = "new_specimen"
+    STRETCH = "other_stretches"
+
+    @property
+    def words(self) -> str:
+        return _CASE_WORDS[self]
+
+    @property
+    def is_binding(self) -> bool:
+        """A sweep or a map is often used only between its own rows."""
+        return self is not Case.STRETCH
+
+
+_CASE_WORDS = {
+    Case.LATER: "for later times",
+    Case.SPECIMEN: "for a new specimen",
+    Case.STRETCH: "for other stretches of the file",
+}
+
+
+@dataclass(frozen=True)
+class Harder:
+    case: Case
+    scores: TargetScores  # of the targets for which it is harder
+    remedy: str  # names the key
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    scores: dict[Part, TargetScores]
+    parts: dict[Part, Assessment]
     baseline: dict[Part, TargetScores]  # the linear model's, on the same rows
+    quadratic: dict[Part, TargetScores]  # the response surface's, where there is one
     folds: FoldSummary | None = None
-    has_held_out_rows: bool = False
+    harder: Harder | None = None
+    caveats: dict[str, str] = field(default_factory=dict)  # target -> why no score of it holds
+
+    def headline(self) -> Part:
+        """The rows whose scores say most about new ones."""
+        validation = self.parts.get(Part.VALIDATION)
+        if Part.CROSS_VALIDATION not in self.parts:
+            return Part.VALIDATION if validation and validation.new_rows else Part.TRAIN
+        has_enough = validation is not None and validation.new_rows >= min(
+            validation.rows, _FEW_ROWS
+        )
+        return Part.VALIDATION if has_enough else Part.CROSS_VALIDATION
 
 
 @dataclass(frozen=True)
@@ -77,9 +123,4 @@ class Outcome:
     notes: tuple[Note, ...] = ()
 
     def headline(self) -> Part:
-        """The rows whose scores say most about new ones."""
-        if not self.evaluation.has_held_out_rows:
-            return Part.TRAIN
-        if Part.VALIDATION in self.evaluation.scores:
-            return Part.VALIDATION
-        return Part.CROSS_VALIDATION
+        return self.evaluation.headline()

@@ -31,11 +31,30 @@ class Region:
     typical: np.ndarray  # (K, F): the clusters' mean features, which show their categories
     sizes: np.ndarray  # (K,)
 
-    def distances(self, x: np.ndarray) -> np.ndarray:
-        """(N, K): up to 1 inside a cluster."""
+    def _along_and_across(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Places on the axes, and squared distances from their span."""
         standard = (x[:, self.features] - self.center) / self.scale
         along = standard @ self.axes
-        across = ((standard - along @ self.axes.T) ** 2).sum(axis=1) / self.leftover**2
+        if self.axes.shape[0] == self.axes.shape[1]:
+            return along, np.zeros(len(x))
+        return along, ((standard - along @ self.axes.T) ** 2).sum(axis=1) / self.leftover**2
+
+    def excludes(self, x: np.ndarray, radius: float) -> np.ndarray:
+        """Whether all of a row's distances pass `radius`. Most rows need only one of them."""
+        (along, across), rows = self._along_and_across(x), np.arange(len(x))
+        for mean, whitener in zip(self.means, self.whiteners, strict=True):
+            offsets = (along - mean) @ whitener
+            is_far = np.einsum("ij,ij->i", offsets, offsets) + across > radius**2
+            along, across, rows = along[is_far], across[is_far], rows[is_far]
+            if not len(rows):
+                break
+        found = np.zeros(len(x), bool)
+        found[rows] = True
+        return found
+
+    def distances(self, x: np.ndarray) -> np.ndarray:
+        """(N, K): up to 1 inside a cluster."""
+        along, across = self._along_and_across(x)
         pairs = zip(self.means, self.whiteners, strict=True)
         squares = np.array([(((along - mean) @ w) ** 2).sum(axis=1) for mean, w in pairs]).T
         return np.sqrt(squares + across[:, None])

@@ -18,9 +18,14 @@ class RegressionScores:
     mae: float | None = None
     r2: float | None = None
     accuracy: float | None = None
+    bias: float | None = None  # the mean of predicted minus measured
 
     def measures(self) -> dict[str, float | None]:
         return {"rmse": self.rmse, "mae": self.mae, "r2": self.r2, "accuracy": self.accuracy}
+
+    @property
+    def error(self) -> float | None:
+        return self.rmse
 
     @property
     def skill(self) -> float:
@@ -38,14 +43,14 @@ class ClassScores:
     log_loss: float | None
     confusion: list[list[int]]  # (true, predicted)
     classes: tuple[str, ...]
+    commonest_share: float  # the accuracy of always guessing one class
 
     def measures(self) -> dict[str, float | None]:
         return {"accuracy": self.accuracy, "log_loss": self.log_loss}
 
     @property
-    def commonest_share(self) -> float:
-        counts = [sum(row) for row in self.confusion]
-        return max(counts) / max(sum(counts), 1)
+    def error(self) -> float | None:
+        return None if self.accuracy is None else 1 - self.accuracy
 
     @property
     def skill(self) -> float:
@@ -65,21 +70,22 @@ class _ErrorSums:
     def __init__(self, precision: float) -> None:
         self.precision = precision
         self.origin: float | None = None  # keeps the sums of squares exact for large values
-        self.sums = np.zeros(6)
+        self.sums = np.zeros(7)
 
-    def add(self, predicted: np.ndarray, truth: np.ndarray) -> None:
+    def add(self, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
         known = ~np.isnan(truth) & ~np.isnan(predicted)
         if not known.any():
             return
         if self.origin is None:
             self.origin = truth[known][0]
-        errors, offsets = np.abs(predicted - truth)[known], truth[known] - self.origin
-        with np.errstate(over="ignore"):
-            terms = (known, errors**2, errors, errors < self.precision, offsets, offsets**2)
-            self.sums += [term.sum() for term in terms]
+        errors, offsets = (predicted - truth)[known], truth[known] - self.origin
+        sizes, weights = np.abs(errors), weights[known]
+        with np.errstate(over="ignore", invalid="ignore"):
+            terms = (1, errors**2, sizes, sizes < self.precision, errors, offsets, offsets**2)
+            self.sums += [(weights * term).sum() for term in terms]
 
     def scores(self) -> Scores:
-        count, squares, absolute, close, offsets, offset_squares = self.sums.tolist()
+        count, squares, absolute, close, signed, offsets, offset_squares = self.sums.tolist()
         if not count:
             return RegressionScores()
         spread = offset_squares - offsets * (offsets / count)
@@ -88,45 +94,51 @@ class _ErrorSums:
             mae=absolute / count,
             r2=1 - squares / spread if spread > 0 else None,
             accuracy=close / count,
+            bias=signed / count,
         )
 
 
 class _LabelCounts:
+    """The last row and entry are those of labels that training never saw."""
+
     def __init__(self, classes: tuple[str, ...]) -> None:
         self.classes = classes
-        self.counts = np.zeros((len(classes) + 1, len(classes)), int)  # last row: unseen labels
-        self.surprise = 0.0
+        self.counts = np.zeros((len(classes) + 1, len(classes)), int)
+        self.weights = np.zeros(len(classes) + 1)
+        self.right = self.surprise = 0.0
 
-    def add(self, probabilities: np.ndarray, truth: np.ndarray) -> None:
-        known = ~np.isnan(truth) & ~np.isnan(probabilities[:, 0])
-        labels, probabilities = truth[known].astype(int), probabilities[known]
-        np.add.at(self.counts, (labels, probabilities.argmax(axis=1)), 1)
-        chances = np.where(labels >= 0, probabilities[np.arange(len(labels)), labels], 0)
-        self.surprise -= float(np.log(np.maximum(chances, _LEAST_PROBABILITY)).sum())
+    def add(self, probabilities: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
+        known = np.flatnonzero(~np.isnan(truth) & ~np.isnan(probabilities[:, 0]))
+        labels, guesses = truth[known].astype(int), probabilities.argmax(axis=1)[known]
+        np.add.at(self.counts, (labels, guesses), 1)
+        np.add.at(self.weights, labels, weights[known])
+        chances = np.where(labels >= 0, probabilities[known, labels], 0)
+        self.right += float(weights[known] @ (labels == guesses))
+        self.surprise -= float(weights[known] @ np.log(np.maximum(chances, _LEAST_PROBABILITY)))
 
     def scores(self) -> Scores:
-        count = int(self.counts.sum())
+        total = float(self.weights.sum())
         return ClassScores(
-            accuracy=int(np.trace(self.counts)) / count if count else None,
-            log_loss=self.surprise / count if count else None,
+            accuracy=self.right / total if total else None,
+            log_loss=self.surprise / total if total else None,
             confusion=self.counts[:-1].tolist(),
             classes=self.classes,
+            commonest_share=float(self.weights[:-1].max()) / total if total else 0.0,
         )
 
 
 class Tally:
     def __init__(self, schema: Schema, precision: float) -> None:
         self.schema = schema
-        self.rows = 0
         self.parts = [
             _LabelCounts(target.levels) if target.levels else _ErrorSums(precision)
             for target in schema.targets
         ]
 
-    def add(self, predicted: np.ndarray, truth: np.ndarray) -> None:
-        self.rows += int((~np.isnan(truth).all(axis=1) & ~np.isnan(predicted).all(axis=1)).sum())
+    def add(self, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
         for index, part in enumerate(self.parts):
-            part.add(predicted if self.schema.classes else predicted[:, index], truth[:, index])
+            own = predicted if self.schema.classes else predicted[:, index]
+            part.add(own, truth[:, index], weights)
 
     def scores(self) -> TargetScores:
         pairs = zip(self.schema.targets, self.parts, strict=True)
@@ -134,8 +146,8 @@ class Tally:
 
 
 def score(
-    schema: Schema, predicted: np.ndarray, truth: np.ndarray, precision: float
+    schema: Schema, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray, precision: float
 ) -> TargetScores:
     tally = Tally(schema, precision)
-    tally.add(predicted, truth)
+    tally.add(predicted, truth, weights)
     return tally.scores()

@@ -16,6 +16,10 @@ _COUNTER_WORD = re.compile(
 _NEVER_A_QUANTITY = re.compile(
     r"[^a-z]id$|^(id|idx|index|row|unnamed: \d+)$|sample|serial|编号|序号"
 )
+_SPECIMEN_WORD = re.compile(
+    r"(^|[^a-z])(id|specimen|sample|subject|patient|animal|batch|lot|coupon|cell|unit|run|group)"
+    r"[ _]?(no|nr|number|name|code|#)?\.?$|编号|样品|试样"
+)
 _MOST_ROWS, _MOST_INPUTS, _MOST_LEVELS, _MOST_PAIRED = 5000, 60, 30, 12
 _ROWS_PER_TERM = 4
 # It predicts if it explains this share of what the other inputs leave, this share of all, and
@@ -24,8 +28,17 @@ _LEAST_GAIN, _LEAST_SHARE, _LEAST_F = 0.2, 0.005, 8
 _TWIN = 0.999  # a rank correlation at which another input says the same
 
 
+def _in_words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def names_specimens(name: str) -> bool:
+    """Whether a column of this name says which thing was measured."""
+    return _SPECIMEN_WORD.search(_in_words(name)) is not None
+
+
 def is_counter(profile: Profile) -> bool:
-    name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", profile.column.name).lower()
+    name = _in_words(profile.column.name)
     values, column = profile.present, profile.column
     if not (
         column.kind is Kind.NUMBER

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tfann.config.keys import Config
+from tfann.config.keys import Config, Files
 from tfann.errors import TfannError
 from tfann.schema.cells import read_cells
 from tfann.schema.encoding import Column, Kind, Schema
@@ -47,8 +47,8 @@ def _hash(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest())
 
 
-def _helper_values(table: Table, found: Survey, key: str, config: Config) -> tuple[int, np.ndarray]:
-    profile = found.profiles[found.named[key][0]]
+def _times(table: Table, found: Survey, config: Config) -> tuple[int, np.ndarray]:
+    profile = found.profiles[found.named["time"][0]]
     column = profile.column if profile.column.kind is not Kind.CATEGORY else Column("", Kind.DATE)
     cells = read_cells(table, profile.index, column, config, is_trained=True)
     if cells.problem:
@@ -63,7 +63,7 @@ def _fold_keys(table: Table, rows: np.ndarray, found: Survey, config: Config) ->
         keys = np.array([_hash(text) for text in texts], np.uint64)[positions]
         absent = keys == _hash("")
     elif config.time:
-        index, keys = _helper_values(table, found, "time", config)
+        index, keys = _times(table, found, config)
         absent = ~np.isfinite(keys)
     else:
         return None
@@ -76,17 +76,24 @@ def _fold_keys(table: Table, rows: np.ndarray, found: Survey, config: Config) ->
     return keys[rows]
 
 
+def read_weights(table: Table, index: int, rows: np.ndarray, options: Files) -> np.ndarray:
+    weights = read_cells(table, index, Column("", Kind.NUMBER), options, is_trained=False).values[
+        rows
+    ]
+    wrong = ~(np.isfinite(weights) & (weights >= 0))
+    if wrong.any():
+        raise TfannError(weight_problem(table, rows[wrong.argmax()], index))
+    return weights
+
+
 def _weights(table: Table, rows: np.ndarray, found: Survey, config: Config) -> np.ndarray:
     if not config.weight:
         return np.ones(len(rows))
-    index, weights = _helper_values(table, found, "weight", config)
-    wrong = ~(np.isfinite(weights[rows]) & (weights[rows] >= 0))
-    if wrong.any():
-        raise TfannError(weight_problem(table, rows[wrong.argmax()], index))
-    mean = found.profiles[index].present.mean()
+    index = found.named["weight"][0]
+    weights, mean = read_weights(table, index, rows, config), found.profiles[index].present.mean()
     if not mean > 0:
         raise config.error("weight", "is 0 in every row. Give some rows a weight.")
-    return weights[rows] / mean
+    return weights / mean
 
 
 def make_dataset(

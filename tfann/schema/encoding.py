@@ -182,6 +182,19 @@ class Schema:
     def smooth_features(self) -> list[int]:
         return [i for i, feature in enumerate(self.features) if feature.is_smooth]
 
+    @cached_property
+    def smooth_inputs(self) -> list[int]:
+        return [self.features[index].input for index in self.smooth_features]
+
+    @cached_property
+    def smooth_ranges(self) -> np.ndarray:
+        """(2, S): their lowest and highest values in training."""
+        return (
+            np.array([[self.inputs[i].low, self.inputs[i].high] for i in self.smooth_inputs])
+            .reshape(-1, 2)
+            .T
+        )
+
     @property
     def is_positional(self) -> bool:
         """Whether it was trained on a table without names, whose columns are 0, 1, 2..."""

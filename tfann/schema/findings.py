@@ -47,8 +47,24 @@ class Findings:
         for row, cell in zip(rows if self.per_row else (), cells, strict=False):
             self.row_notes[row].append(f"{name} = {shown(cell)} is {what}")
 
+    def add_rows(self, table: Table, flagged: np.ndarray, what: str) -> None:
+        """What is irregular in no one cell."""
+        if not flagged.any():
+            return
+        rows = np.flatnonzero(flagged)
+        self.found.setdefault((-1, what), Finding("", table.row_place(rows[0], 0))).rows += len(
+            rows
+        )
+        if self.per_row:
+            for row in rows:
+                self.row_notes[row].append(f"the inputs are {what}")
+
     def report(self) -> None:
         for (_, what), finding in self.found.items():
+            if not finding.cells:
+                rows = counted(finding.rows, "row")
+                note(f"In {rows}, the inputs are {what} (first at {finding.place}).")
+                continue
             cells = listed((shown(cell) for cell, _ in finding.cells.most_common()), 4)
             note(
                 f"{shown(finding.column)} is {what} in {counted(finding.rows, 'row')}: {cells} "

@@ -12,25 +12,37 @@ from tfann.text import counted
 
 DEFAULT_FOLDS = 5
 MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
+# A small table's score depends on how it was split, so it is split until this many rows are held.
+_HELD_ROWS, _MOST_ROUNDS = 120, 6
 
 
 @dataclass(frozen=True)
 class Folds:
-    labels: np.ndarray  # (N,): the fold that holds each row out; -1 for none
+    """Fold number `round * count + k` is the k-th of that round."""
+
+    labels: np.ndarray  # (N,): the fold that holds each row out in the first round; -1 for none
     count: int
     method: str
     cuts: np.ndarray | None = None  # the times at which forward folds begin
+    later_rounds: tuple[np.ndarray, ...] = ()  # labels of other splits of the same rows
 
     @property
     def is_forward(self) -> bool:
         return self.cuts is not None
 
+    @property
+    def every(self) -> list[int]:
+        return list(range(self.count * (1 + len(self.later_rounds))))
+
+    def _labels_for(self, fold: int) -> np.ndarray:
+        return (self.labels, *self.later_rounds)[fold // self.count]
+
     def trains(self, fold: int, labels: np.ndarray | None = None) -> np.ndarray:
-        labels = self.labels if labels is None else labels
-        return labels < fold if self.is_forward else labels != fold
+        labels = self._labels_for(fold) if labels is None else labels
+        return labels < fold if self.is_forward else labels != fold % self.count
 
     def held(self, fold: int) -> np.ndarray:
-        return np.flatnonzero(self.labels == fold)
+        return np.flatnonzero(self._labels_for(fold) == fold % self.count)
 
 
 def _mixed(bits: np.ndarray) -> np.ndarray:
@@ -57,17 +69,37 @@ def streamed_labels(data: Dataset, folds: Folds, seed: int) -> np.ndarray:
     return (_mixed(keys + np.uint64(seed)) % np.uint64(folds.count)).astype(int)
 
 
-def _forward(times: np.ndarray, count: int, config: Config) -> Folds:
-    """The earlier half always trains; the later half is held out piece by piece."""
+def forward_folds(times: np.ndarray, count: int, name: str) -> Folds:
+    """The earlier half always trains; the later half is held out piece by piece, in fewer than
+    `count` if it has few different times."""
     shares = 0.5 + 0.5 * np.arange(count) / count
-    cuts = np.unique(np.quantile(times, shares, method="higher"))
-    cuts = cuts[cuts > times.min()]
-    if not len(cuts):
+    cuts = np.unique(np.nanquantile(times, shares, method="higher"))
+    cuts = cuts[cuts > np.nanmin(times)]
+    labels = np.searchsorted(cuts, np.nan_to_num(times, nan=-np.inf), side="right") - 1
+    return Folds(labels, len(cuts), f"forward in {name}", cuts)
+
+
+def _forward(times: np.ndarray, count: int, config: Config) -> Folds:
+    folds = forward_folds(times, count, str(config.time))
+    if not folds.count:
         raise config.error("time", "has too few different values to go forward in. Remove it.")
-    if len(cuts) < count:
-        note(f"{config.time!r} has few different values, so there are {len(cuts)} folds.")
-    labels = np.searchsorted(cuts, times, side="right") - 1
-    return Folds(labels, len(cuts), f"forward in {config.time}", cuts)
+    if folds.count < count:
+        note(f"{config.time!r} has few different values, so there are {folds.count} folds.")
+    return folds
+
+
+def dealt(
+    units: np.ndarray, count: int, classes: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Each row's fold. Units are dealt like cards, by class and size, to make the folds alike."""
+    sizes = np.bincount(units)
+    unit_classes = np.zeros(len(sizes))
+    unit_classes[units] = classes
+    folds = np.empty(len(sizes), int)
+    folds[np.lexsort((rng.random(len(sizes)), -sizes, unit_classes))] = (
+        np.arange(len(sizes)) % count
+    )
+    return folds[units]
 
 
 def _units(data: Dataset, config: Config, count: int) -> tuple[np.ndarray, str]:
@@ -110,11 +142,8 @@ def make_folds(data: Dataset, config: Config, count: int | None, streams: bool) 
                 "folds. Raise `cells_in_memory`, or lower `folds`."
             )
         return Folds(labels, wanted, method)
-    # Dealt like cards, by class and then by size, so that the folds are alike.
-    classes = np.zeros(len(sizes))
-    if config.classifies:
-        classes[units] = data.truth[:, 0]
-    order = np.lexsort((np.random.default_rng(config.seed).random(len(sizes)), -sizes, classes))
-    dealt = np.empty(len(sizes), int)
-    dealt[order] = np.arange(len(sizes)) % wanted
-    return Folds(dealt[units], wanted, method)
+    classes = data.truth[:, 0] if config.classifies else np.zeros(len(data))
+    rng = np.random.default_rng(config.seed)
+    rounds = int(np.clip(_HELD_ROWS // len(data), 1, _MOST_ROUNDS)) if wanted < len(sizes) else 1
+    first, *later = (dealt(units, wanted, classes, rng) for _ in range(rounds))
+    return Folds(first, wanted, method, later_rounds=tuple(later))

@@ -1,7 +1,8 @@
 """A new table read by a model's schema."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +14,12 @@ from tfann.schema.encoding import NO_ANSWER, UNSEEN, Column, Kind, Schema
 from tfann.schema.findings import Findings
 from tfann.schema.no_readings import LARGEST
 from tfann.schema.totals import Numbers, Totals
-from tfann.tables.read import has_values
+from tfann.tables.read import has_values, read_blocks
 from tfann.tables.shape import statistic_named
 from tfann.tables.table import Expected, SourceKind, Table
 from tfann.text import counted, listed, shown
 
 _MOST_LABELS = 1000
-
-
-def expected_by(schema: Schema, keeps_empty_rows: bool) -> Expected:
-    names = () if schema.is_positional else tuple(column.name for column in schema.inputs)
-    return Expected(is_for_model=True, names=names, keeps_empty_rows=keeps_empty_rows)
 
 
 def _possible_names(table: Table, schema: Schema) -> set[tuple[str, ...]]:
@@ -57,7 +53,7 @@ def _possible_names(table: Table, schema: Schema) -> set[tuple[str, ...]]:
     return found
 
 
-def with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
+def _with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
     """A table without a header takes the training table's names, if its width leaves no doubt."""
     if table.source.has_header:
         return table
@@ -77,6 +73,16 @@ def with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
         taken = listed(shown(name) for name in names if name)
         note(f"The columns have no names, and are taken as {taken}.")
     return replace(table, header=names)
+
+
+def named_blocks(
+    data: Any, schema: Schema, options: Files, keeps_empty_rows: bool
+) -> Iterator[Table]:
+    names = () if schema.is_positional else tuple(column.name for column in schema.inputs)
+    expected, previous = Expected(True, names, keeps_empty_rows), None
+    for block in read_blocks(data, options, expected):
+        previous = _with_names(block, schema, previous)
+        yield previous
 
 
 @dataclass(frozen=True)
@@ -157,7 +163,7 @@ def _target_values(table: Table, read: _Read, findings: Findings) -> np.ndarray:
 def input_values(table: Table, schema: Schema, options: Files, findings: Findings) -> np.ndarray:
     """(N, inputs), for every row."""
     inputs, is_skipped = _read(table, schema, schema.inputs, options), table.empty_rows()
-    findings.add(table, inputs[0].index, is_skipped, "empty, like its whole row (no prediction)")
+    findings.add_rows(table, is_skipped, "all empty (no prediction)")
     for read in (read for read in inputs if read.cells.problem):
         is_label = _summary_labels(table, read)
         findings.add(table, read.index, is_label, "the label of a summary (no prediction)")

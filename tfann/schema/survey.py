@@ -9,6 +9,7 @@ import numpy as np
 from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.schema import counters
+from tfann.schema.counters import names_specimens
 from tfann.schema.encoding import Kind
 from tfann.schema.profile import Profile, category_profile, profile_column, screened, with_range
 from tfann.schema.roles import Reason, Role
@@ -53,7 +54,7 @@ def _named_columns(table: Table, config: Config) -> Named:
         place = f" at {config.places[key]}" if config.places.get(key) else ""
         found = (table.require(name, f"named by `{key}`{place}") for name in _names(config, key))
         named[key] = list(dict.fromkeys(found))
-    clashes = [("target", key) for key in ("features", "ignore", "weight", "group")]
+    clashes = [("target", key) for key in ("features", "ignore", "weight")]
     for first, second in [*clashes, ("features", "ignore"), ("log", "categorical")]:
         if both := set(named[first]) & set(named[second]):
             name = shown(table.names[min(both)])
@@ -80,6 +81,18 @@ def _set_aside(table: Table, profile: Profile) -> Reason | None:
 
 def _default_target(table: Table, profiles: list[Profile], named: Named) -> int:
     taken = {i for key in ("features", "ignore", "weight", "group", "time") for i in named[key]}
+    last = profiles[-1]
+    if [last.index] == named["group"] and last.column.kind is Kind.NUMBER:
+        if len(profiles) == 2:  # a calibration: a signal, and the standard that gave it
+            return last.index
+        if (
+            not names_specimens(last.column.name)
+            and not (np.diff(np.unique(last.present)) == 1).all()
+        ):
+            raise TfannError(
+                f"{table.source.name}: `group` names the last column, {shown(last.column.name)}, "
+                "which may be the target too. Name the target with --target."
+            )
     for profile in reversed(profiles):
         has_cells = len(profile.present) or profile.problem
         if has_cells and profile.index not in taken and not _set_aside(table, profile):

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfann.errors import TfannError
 from tfann.model.fitted import Fitted
-from tfann.model.intervals import Calibration, ErrorTerms
+from tfann.model.intervals import Calibration, ErrorTerms, Unknowns
 from tfann.model.network import Curves, Layer, Member, Network
 from tfann.model.region import Region
 from tfann.store.header import outcome_json, read_outcome, read_schema, schema_json
@@ -75,6 +75,21 @@ def _calibration(arrays: Arrays) -> Calibration:
     return Calibration(terms, arrays["coefficients"], arrays["bounds"], arrays["ratios"])
 
 
+def _unknowns_arrays(unknowns: Unknowns) -> Arrays:
+    return {
+        "missing": unknowns.missing,
+        "unseen": unknowns.unseen,
+        "harder": unknowns.harder,
+        "sign": np.array(unknowns.sign),
+        "horizon": np.array(unknowns.horizon),
+    }
+
+
+def _unknowns(arrays: Arrays) -> Unknowns:
+    sign, horizon = int(arrays["sign"]), float(arrays["horizon"])
+    return Unknowns(arrays["missing"], arrays["unseen"], arrays["harder"], sign, horizon)
+
+
 def _region_arrays(region: Region) -> Arrays:
     return {
         "features": region.features,
@@ -117,6 +132,8 @@ def write_archive(path: Path, fitted: Fitted, settings: dict[str, Any]) -> None:
         arrays |= _under(f"member{m}", _member_arrays(member))
     for target, calibration in enumerate(fitted.calibrations):
         arrays |= _under(f"calibration{target}", _calibration_arrays(calibration))
+    for target, unknowns in enumerate(fitted.unknowns):
+        arrays |= _under(f"unknowns{target}", _unknowns_arrays(unknowns))
     arrays |= _under("support", _region_arrays(fitted.region))
     write_arrays(path, arrays | {"history": fitted.history} | _under("resume", fitted.resume))
 
@@ -127,17 +144,19 @@ def _fitted(header: dict[str, Any], arrays: Arrays) -> Fitted:
         _member(_within(f"member{m}", arrays), activations)
         for m, activations in enumerate(header["activations"])
     )
-    parts = (_within(f"calibration{target}", arrays) for target in range(len(schema.targets)))
-    calibrations = tuple(_calibration(own) for own in parts if own)
-    # A regression has calibrations exactly if some of its scored rows were not trained on.
-    outcome = read_outcome(header["outcome"], bool(calibrations or schema.classes))
+
+    def of_targets(prefix: str) -> list[Arrays]:
+        parts = (_within(f"{prefix}{target}", arrays) for target in range(len(schema.targets)))
+        return [own for own in parts if own]
+
     return Fitted(
         schema=schema,
         network=Network(members, arrays["shares"]),
         region=_region(_within("support", arrays)),
-        calibrations=calibrations,
+        calibrations=tuple(map(_calibration, of_targets("calibration"))),
+        unknowns=tuple(map(_unknowns, of_targets("unknowns"))),
         history=arrays["history"],
-        outcome=outcome,
+        outcome=read_outcome(header["outcome"]),
         resume=_within("resume", arrays),
     )
 

@@ -31,6 +31,10 @@ class Journal:
         self.runs: dict[str, Arrays] = {}
         self.next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
+    def blank(self) -> "Journal":
+        """One that is never saved."""
+        return Journal(Config(), "", None)
+
     def arrays(self) -> Arrays:
         # Quoted, because a run's name may hold a target's, and so any character.
         flat = {

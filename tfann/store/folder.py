@@ -6,12 +6,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfann.config.keys import Config
 from tfann.config.reading import with_entries
 from tfann.config.writing import settings_in_effect
 from tfann.errors import TfannError
 from tfann.files import check_writable, put_in_place, ready, staging, write_failure, writing
 from tfann.model.fitted import Fitted
+from tfann.model.records import Records
+from tfann.model.rows import TrainedRows
 from tfann.notes import note
 from tfann.store.archive import read_archive, write_archive
 from tfann.store.guard import LEDGER, Guard, file_digest, is_ours, ledger_of, record, tables_of
@@ -19,8 +23,8 @@ from tfann.store.guard import LEDGER, Guard, file_digest, is_ours, ledger_of, re
 MODEL = "model.npz"
 CHECKPOINT = ".tfann-checkpoint.npz"
 CONFIG, KERAS, HISTORY = "config.yaml", "model.keras", "history.csv"
-CROSS_VALIDATION = "cross_validation.csv"
-COMPANIONS = (CONFIG, KERAS, HISTORY, CROSS_VALIDATION)
+CROSS_VALIDATION, ROWS = "cross_validation.csv", ".tfann-rows"
+COMPANIONS = (CONFIG, KERAS, HISTORY, CROSS_VALIDATION, ROWS)
 _LOCK = ".tfann-lock"
 _DRAFTS = ".tfann-saving-"  # only the lock's holder makes these, so it may clear them away
 
@@ -137,12 +141,28 @@ def save_model(folder: Path, fitted: Fitted, config: Config, companions: dict[st
                 put_in_place(scratch / name, folder / name)
 
 
-def read_held_out(folder: Path) -> bytes | None:
-    """Read with the model, since the folder may hold another by the time that this is saved."""
+def write_rows(path: Path, trained: TrainedRows) -> None:
+    """Their share of the training rows, and then the hashes."""
+    path.write_bytes(
+        np.array(trained.share, "<f8").tobytes() + trained.hashes.astype("<u8").tobytes()
+    )
+
+
+def _own_bytes(path: Path) -> bytes | None:
     with suppress(OSError):
-        if is_ours(folder / CROSS_VALIDATION):
-            return (folder / CROSS_VALIDATION).read_bytes()
+        if is_ours(path):
+            return path.read_bytes()
     return None
+
+
+def read_records(folder: Path) -> Records:
+    """Read with the model, since the folder may hold another by the time that they are needed."""
+    rows, trained = _own_bytes(folder / ROWS), None
+    if rows:
+        trained = TrainedRows(
+            np.frombuffer(rows, "<u8", offset=8), float(np.frombuffer(rows, "<f8", 1)[0])
+        )
+    return Records(_own_bytes(folder / CROSS_VALIDATION), trained)
 
 
 def read_model(folder: Path) -> tuple[Fitted, Config]:

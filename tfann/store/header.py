@@ -5,7 +5,18 @@ Each name in quotes here is part of the saved format, whatever the code calls th
 
 from typing import Any
 
-from tfann.model.outcome import Course, Evaluation, FamilyShare, FoldSummary, Outcome, Part, Stop
+from tfann.model.assessment import Assessment
+from tfann.model.outcome import (
+    Case,
+    Course,
+    Evaluation,
+    FamilyShare,
+    FoldSummary,
+    Harder,
+    Outcome,
+    Part,
+    Stop,
+)
 from tfann.model.scores import ClassScores, RegressionScores, Scores, TargetScores
 from tfann.notes import WARNING_PREFIX, Note, Severity
 from tfann.schema.encoding import Column, Feature, FeatureKind, Kind, LabelType, Schema
@@ -110,14 +121,25 @@ def scores_json(scores: TargetScores) -> Json:
         entries[target] = own.measures()
         if isinstance(own, ClassScores):
             entries[target] |= {"confusion": own.confusion, "classes": list(own.classes)}
+            entries[target]["commonest_share"] = own.commonest_share
+        else:
+            entries[target]["bias"] = own.bias
     return entries
 
 
 def _scores(entry: Json) -> Scores:
     if "confusion" in entry:
         classes = tuple(entry["classes"])
-        return ClassScores(entry["accuracy"], entry["log_loss"], entry["confusion"], classes)
-    return RegressionScores(entry["rmse"], entry["mae"], entry["r2"], entry["accuracy"])
+        return ClassScores(
+            entry["accuracy"],
+            entry["log_loss"],
+            entry["confusion"],
+            classes,
+            entry["commonest_share"],
+        )
+    return RegressionScores(
+        entry["rmse"], entry["mae"], entry["r2"], entry["accuracy"], entry["bias"]
+    )
 
 
 def read_scores(entry: Json) -> TargetScores:
@@ -190,22 +212,56 @@ def _course(entry: Json) -> Course:
     )
 
 
+def assessment_json(found: Assessment) -> Json:
+    """All but the scores of all rows."""
+    return {
+        "rows": found.rows,
+        "trained_on": found.trained_on,
+        "new": found.new and scores_json(found.new),
+        "wild_lines": list(found.wild_lines),
+        "without_wild": found.tame and scores_json(found.tame),
+    }
+
+
+def read_assessment(entry: Json, scores: Json) -> Assessment:
+    return Assessment(
+        rows=entry["rows"],
+        scores=read_scores(scores),
+        trained_on=entry["trained_on"],
+        new=entry["new"] and read_scores(entry["new"]),
+        wild_lines=tuple(entry["wild_lines"]),
+        tame=entry["without_wild"] and read_scores(entry["without_wild"]),
+    )
+
+
 def _evaluation_json(evaluation: Evaluation) -> Json:
-    entry = {part.value: scores_json(scores) for part, scores in evaluation.scores.items()}
-    entry["baseline"] = {part.value: scores_json(s) for part, s in evaluation.baseline.items()}
+    parts = evaluation.parts.items()
+    entry: Json = {part.value: scores_json(found.scores) for part, found in parts}
+    entry["scored"] = {part.value: assessment_json(found) for part, found in parts}
+    for key, own in (("baseline", evaluation.baseline), ("quadratic", evaluation.quadratic)):
+        entry[key] = {part.value: scores_json(scores) for part, scores in own.items()}
     if folds := evaluation.folds:
         entry["spread"] = folds.spreads
-        entry["folds"] = {"count": folds.count, "method": folds.method}
-    return entry
+        entry["folds"] = {"count": folds.count, "method": folds.method, "rounds": folds.rounds}
+    if harder := evaluation.harder:
+        scores = scores_json(harder.scores)
+        entry["harder"] = {"case": harder.case.value, "scores": scores, "remedy": harder.remedy}
+    return entry | {"caveats": evaluation.caveats}
 
 
-def _evaluation(entry: Json, has_held_out_rows: bool) -> Evaluation:
-    folds = None
-    if "folds" in entry:
-        folds = FoldSummary(entry["folds"]["count"], entry["folds"]["method"], entry["spread"])
-    scores = _parts(entry)
+def _evaluation(entry: Json) -> Evaluation:
+    folds, harder = entry.get("folds"), entry.get("harder")
     return Evaluation(
-        scores, _parts(entry["baseline"]), folds, has_held_out_rows and len(scores) > 1
+        parts={
+            Part(part): read_assessment(own, entry[part]) for part, own in entry["scored"].items()
+        },
+        baseline=_parts(entry["baseline"]),
+        quadratic=_parts(entry["quadratic"]),
+        folds=folds
+        and FoldSummary(folds["count"], folds["method"], entry["spread"], folds["rounds"]),
+        harder=harder
+        and Harder(Case(harder["case"]), read_scores(harder["scores"]), harder["remedy"]),
+        caveats=entry["caveats"],
     )
 
 
@@ -229,10 +285,10 @@ def _note(text: str) -> Note:
     return Note(text.removeprefix(WARNING_PREFIX), severity)
 
 
-def read_outcome(entry: Json, has_held_out_rows: bool) -> Outcome:
+def read_outcome(entry: Json) -> Outcome:
     return Outcome(
         course=_course(entry),
-        evaluation=_evaluation(entry, has_held_out_rows),
+        evaluation=_evaluation(entry),
         optimizer=entry["optimizer"],
         device=entry["device"],
         rows=entry["rows"],

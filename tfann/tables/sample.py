@@ -20,6 +20,7 @@ _LONG_CELL = 24  # bytes on average, past which each text of a column is held on
 _MOST_TEXT = 8_000_000  # characters of different texts, past which a column is no category
 _SAMPLE_SHARE, _LEAST_SAMPLE = 0.25, 200  # of cells_in_memory, and rows
 _THINNING = 0.7
+_MOST_LEVELS = 1000
 
 
 class _Pool:
@@ -138,17 +139,74 @@ def _thinned(table: Table, share: float, rng: np.random.Generator) -> Table:
     return table.take(np.flatnonzero(rng.random(len(table)) < share))
 
 
+class _Sightings:
+    """The first row with each value of the columns that have few, so that no level is lost."""
+
+    def __init__(self, width: int, most: int) -> None:
+        self.most = most
+        self.seen: dict[int, set[Any]] = {index: set() for index in range(width)}
+        self.rows: list[tuple[int, Table]] = []  # each for a column
+
+    def add(self, block: Table) -> None:
+        for index, seen in list(self.seen.items()):
+            column = _comparable(block.columns[index])
+            values = column[: 4 * self.most].unique()  # spares a column of measurements the rest
+            values = column.unique() if len(values) <= self.most else values
+            new = [
+                i
+                for i, value in enumerate(values.to_pylist()[: self.most + 1])
+                if str(value) not in seen
+            ]
+            if len(seen) + len(new) > self.most:
+                del self.seen[index]
+            elif new:
+                seen.update(map(str, values.take(new).to_pylist()))
+                firsts = np.unique(
+                    pc.index_in(column, values).to_numpy(zero_copy_only=False), return_index=True
+                )[1]
+                self.rows.append((index, block.take(np.sort(firsts[new]))))
+
+    def lacking_in(self, tables: list[Table]) -> list[Table]:
+        kept = {
+            index: {
+                str(v)
+                for table in tables
+                for v in _comparable(table.columns[index]).unique().to_pylist()
+            }
+            for index in self.seen
+        }
+        found = []
+        for index, rows in (pair for pair in self.rows if pair[0] in kept):
+            values = _comparable(rows.columns[index]).to_pylist()
+            found.append(
+                rows.take(np.flatnonzero([str(value) not in kept[index] for value in values]))
+            )
+        return list(filter(len, found))
+
+
+def _comparable(column: pa.Array) -> pa.Array:
+    return column.field(0) if pa.types.is_struct(column.type) else column
+
+
 def read_sample(data: Any, options: Files, needed: Collection[str] = ()) -> tuple[Table, int]:
     """The table and its number of rows. Columns that are `needed` keep all of their text."""
     rng, pools = np.random.default_rng(0), dict[int, _Pool]()
     tables: list[Table] = []
-    share, rows = 1.0, 0
+    share, rows, sightings = 1.0, 0, None
     for block in read_blocks(data, options):
         rows, width = rows + len(block), len(block.columns)
-        tables.append(_pooled(block if share == 1 else _thinned(block, share, rng), pools, needed))
+        tables.append(_pooled(block, pools, needed))
         if share == 1 and rows * width <= options.cells_in_memory:
             continue
         most = max(int(_SAMPLE_SHARE * options.cells_in_memory) // width, _LEAST_SAMPLE)
+        unseen = tables[-1:] if sightings else tables
+        sightings = sightings or _Sightings(width, min(_MOST_LEVELS, most // 4))
+        for table in unseen:
+            sightings.add(table)
+        if share < 1:
+            tables[-1] = _thinned(tables[-1], share, rng)
         while sum(map(len, tables)) > most:
             tables, share = [_thinned(table, _THINNING, rng) for table in tables], _THINNING * share
+    if sightings:
+        tables += sightings.lacking_in(tables)
     return _concatenated(tables, pools, options), rows

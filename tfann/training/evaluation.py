@@ -1,56 +1,48 @@
-"""A finished fit's scores, baseline, intervals and warnings."""
+"""A finished fit's scores, beside its baselines', and the warnings that follow from them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tfann.model.assessment import Assessment, Assessor, far_outside
 from tfann.model.fitted import predictions
-from tfann.model.intervals import Calibration, calibrate
-from tfann.model.network import Network, single
-from tfann.model.outcome import Evaluation, FoldSummary, Part, Spreads
-from tfann.model.prediction import Rows, keep_lowest, prediction_columns
-from tfann.model.region import Region
+from tfann.model.outcome import Evaluation, FoldSummary, Harder, Part, Spreads
+from tfann.model.prediction import TIME_COLUMN, measured_name, prediction_columns, time_input
+from tfann.model.rows import Rows, keep_lowest
 from tfann.model.scores import Tally, TargetScores, score
+from tfann.model.validation import note_misleading_rows
 from tfann.notes import Severity, note
-from tfann.schema.folds import row_hashes
-from tfann.text import shown
-from tfann.training.problem import ALL_ROWS, Problem
+from tfann.schema.no_readings import far_from_the_rest
+from tfann.text import number, shown
+from tfann.training.baselines import plane, response_surface
+from tfann.training.harder import HarderCase, harder_case
+from tfann.training.problem import Problem
+from tfann.training.relations import relations
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import Linear, Selection
+from tfann.training.strategies.candidate import HeldOut, Selection
+from tfann.training.suspicions import caveats
+from tfann.training.uncertainty import HeldRows
 
 _CALIBRATION_ROWS = 20_000
 _SCORED_ROWS = 200_000  # of the sample of a table on disk
+Predictor = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class HeldRows:
-    """Rows that the network did not train on, in its own units."""
-
-    x: np.ndarray
-    outputs: np.ndarray
-    y: np.ndarray
+class Evaluated:
+    evaluation: Evaluation
+    held: HeldRows | None  # to calibrate intervals on
+    harder: HarderCase | None
 
 
-def _has_outputs(outputs: np.ndarray) -> np.ndarray:
-    return np.flatnonzero(~np.isnan(outputs).all(axis=1))
-
-
-def held_scores(problem: Problem, outputs: np.ndarray) -> TargetScores:
-    """Of all held-out rows together."""
-    predicted = problem.schema.decode(outputs)
-    return score(problem.schema, predicted, problem.data.truth, problem.precision)
-
-
-def fold_spreads(problem: Problem, outputs: np.ndarray) -> Spreads:
-    assert problem.folds is not None
-    schema, truth = problem.schema, problem.data.truth
-    found: dict[str, dict[str, list[float]]] = {target.name: {} for target in schema.targets}
-    for rows in map(problem.folds.held, range(problem.folds.count)):
-        scores = score(schema, schema.decode(outputs[rows]), truth[rows], problem.precision)
-        for target, own in scores.items():
-            for measure, value in own.measures().items():
+def fold_spreads(problem: Problem, held: HeldOut) -> Spreads:
+    found: dict[str, dict[str, list[float]]] = {t.name: {} for t in problem.schema.targets}
+    for own in (held.folds == fold for fold in np.unique(held.folds)):
+        for target, scores in problem.scores(held.outputs[own], held.rows[own]).items():
+            for measure, value in scores.measures().items():
                 if value is not None:
                     found[target].setdefault(measure, []).append(value)
     return {
@@ -59,43 +51,75 @@ def fold_spreads(problem: Problem, outputs: np.ndarray) -> Spreads:
     }
 
 
-def _training_scores(problem: Problem, network: Network) -> TargetScores:
-    values, truth = problem.data.values, problem.data.truth
-    if problem.on_disk:
-        rows = problem.sample(_SCORED_ROWS)
-        values, truth = values[rows], truth[rows]
-    predicted = predictions(problem.schema, network, values)
-    return score(problem.schema, predicted, truth, problem.precision)
+def _wild_rows(problem: Problem) -> np.ndarray:
+    schema, data = problem.schema, problem.data
+    found = np.zeros(len(data), bool)
+    for column, cells in zip(
+        (*schema.inputs, *schema.targets), (*data.values.T, *data.truth.T), strict=True
+    ):
+        if not column.levels and column.high - column.low > 4 * column.deviation:
+            found |= far_from_the_rest(np.log(cells) if column.log else cells)
+    return found
+
+
+def _assessed(
+    problem: Problem, predicted: np.ndarray, rows: np.ndarray, is_wild: np.ndarray
+) -> Assessment:
+    data, assessor = problem.data, Assessor(problem.schema, problem.precision)
+    lines, is_known = data.lines[rows], np.zeros(len(rows), bool)
+    assessor.add(
+        predicted,
+        Rows(lines, data.truth[rows], lines, data.weight[rows], is_known, lines),
+        is_wild[rows],
+    )
+    return assessor.assessment()
 
 
 def _validation(
-    problem: Problem, networks: list[Network], blocks: Iterable[Rows]
-) -> tuple[list[TargetScores], Rows]:
-    """Each network's scores, and an even sample of the rows."""
-    rng, sample = np.random.default_rng(0), None
-    tallies = [Tally(problem.schema, problem.precision) for _ in networks]
+    problem: Problem, own: Predictor, rivals: list[Predictor], blocks: Iterable[Rows]
+) -> tuple[Assessment, list[TargetScores], Rows]:
+    """The model's scores, its rivals', and an even sample of the rows that are new."""
+    schema, rng, sample = problem.schema, np.random.default_rng(0), None
+    assessor, tallies = (
+        Assessor(schema, problem.precision),
+        [Tally(schema, problem.precision) for _ in rivals],
+    )
     for rows in blocks:
-        for tally, network in zip(tallies, networks, strict=True):
-            tally.add(predictions(problem.schema, network, rows.values), rows.truth)
-        sample = keep_lowest(sample, rows, rng.random(len(rows.lines)), _CALIBRATION_ROWS)
+        assessor.add(own(rows.values), rows, far_outside(schema, rows.values, rows.truth))
+        for tally, rival in zip(tallies, rivals, strict=True):
+            tally.add(rival(rows.values), rows.truth, rows.weights)
+        new = rows.take(~rows.is_known)
+        sample = keep_lowest(sample, new, rng.random(len(new.lines)), _CALIBRATION_ROWS)
     assert sample is not None
-    return [tally.scores() for tally in tallies], sample
+    return assessor.assessment(), [tally.scores() for tally in tallies], sample
 
 
-def _new_rows(selection: Selection, rows: Rows) -> HeldRows | None:
-    """Rows that were also trained on would make the intervals too narrow."""
-    schema, data = selection.problem.schema, selection.problem.data
-    trained = row_hashes(data.values, data.truth)
-    rows = rows.take(~np.isin(row_hashes(rows.values, rows.truth), trained))
-    x = schema.encode(rows.values)
-    return HeldRows(x, selection.network(x), schema.encode_targets(rows.truth)) if len(x) else None
+def _first_round(problem: Problem, held: HeldOut) -> np.ndarray:
+    """Positions in `held`, in the order of the rows."""
+    assert problem.folds is not None
+    places = np.flatnonzero(held.folds < problem.folds.count)
+    return places[np.argsort(held.rows[places])]
 
 
-def _warn_if_useless(problem: Problem, scores: dict[Part, TargetScores]) -> None:
+def _note_harder(evaluation: Evaluation, harder: Harder) -> None:
+    for target, scores in harder.scores.items():
+        usual = evaluation.parts[Part.CROSS_VALIDATION].scores[target]
+        errors = (
+            f"error for {shown(target)} is {number(usual.error, 3)} between known rows, but about "
+            f"{number(scores.error, 3)} {harder.case.words}; {harder.remedy}."
+        )
+        if harder.case.is_binding:
+            note(f"related rows flatter shuffled folds. The {errors}", Severity.WARNING)
+        else:
+            note(f"Neighbouring rows resemble each other: the {errors}")
+
+
+def _warn_if_useless(problem: Problem, evaluation: Evaluation) -> None:
     guess = "the commonest class" if problem.schema.classes else "the mean"
-    for part in Part:
-        for target, own in scores.get(part, {}).items():
-            if own.is_useless:
+    for part in dict.fromkeys([evaluation.headline(), Part.CROSS_VALIDATION]):
+        found = evaluation.parts.get(part)
+        for target in found.scores if found else ():
+            if found and found.fair(target).is_useless:
                 note(
                     f"the model predicts {shown(target)} no better than {guess} does "
                     f"({part.replace('_', '-')} score). Do not rely on it: the inputs may not "
@@ -107,46 +131,80 @@ def _warn_if_useless(problem: Problem, scores: dict[Part, TargetScores]) -> None
 
 def evaluate(
     selection: Selection, validation_blocks: Iterable[Rows] | None, session: Session
-) -> tuple[Evaluation, HeldRows | None]:
-    """The scores beside the linear baseline's, and the rows to calibrate intervals on."""
-    problem, linear = selection.problem, Linear(selection.problem)
-    plane = single(linear.members(linear.fit([ALL_ROWS], session))[0][0])
-    scores = {Part.TRAIN: _training_scores(problem, selection.network)}
-    baseline = {Part.TRAIN: _training_scores(problem, plane)}
-    held, summary = None, None
+) -> Evaluated:
+    problem, held = selection.problem, selection.held
+    schema, data, is_wild = problem.schema, problem.data, _wild_rows(problem)
+    baselines = [plane(problem, session), *filter(None, [response_surface(problem, session)])]
+    own, rivals = (
+        partial(predictions, schema, selection.network),
+        [b.predictor() for b in baselines],
+    )
+
+    rows = problem.sample(_SCORED_ROWS if problem.on_disk else len(data))
+    values = data.values if len(rows) == len(data) else data.values[rows]
+    parts = {Part.TRAIN: _assessed(problem, own(values), rows, is_wild)}
+    truth, weights = data.truth[rows], data.weight[rows]
+    others = {
+        Part.TRAIN: [score(schema, r(values), truth, weights, problem.precision) for r in rivals]
+    }
+    calibrating, summary, harder = None, None, None
     if validation_blocks is not None:
-        both, sample = _validation(problem, [selection.network, plane], validation_blocks)
-        scores[Part.VALIDATION], baseline[Part.VALIDATION] = both
-        held = _new_rows(selection, sample)
-    if (outputs := selection.held_outputs) is not None and problem.folds:
-        folds = np.unique(problem.folds.labels[_has_outputs(outputs)]).tolist()
-        linear_outputs = selection.linear_outputs
-        if linear_outputs is None:
-            linear_outputs = linear.held_outputs(linear.fit(folds, session))
-        scores[Part.CROSS_VALIDATION] = held_scores(problem, outputs)
-        baseline[Part.CROSS_VALIDATION] = held_scores(problem, linear_outputs)
-        summary = FoldSummary(len(folds), problem.folds.method, fold_spreads(problem, outputs))
-        held = HeldRows(problem.data.x, outputs, problem.data.y)
-    _warn_if_useless(problem, scores)
-    return Evaluation(scores, baseline, summary, has_held_out_rows=held is not None), held
+        parts[Part.VALIDATION], others[Part.VALIDATION], new = _validation(
+            problem, own, rivals, validation_blocks
+        )
+        note_misleading_rows(parts[Part.VALIDATION], "validation rows")
+        if len(new.lines):
+            outputs = selection.network(schema.encode(new.values))
+            calibrating = HeldRows(new.values, outputs, schema.encode_targets(new.truth))
+    if held and problem.folds:
+        folds, first = np.unique(held.folds).tolist(), _first_round(problem, held)
+        linear = (
+            baselines[0].held_outputs(folds)
+            if selection.linear_outputs is None
+            else selection.linear_outputs
+        )
+        crossed = parts[Part.CROSS_VALIDATION] = _assessed(
+            problem, schema.decode(held.outputs), held.rows, is_wild
+        )
+        note_misleading_rows(crossed, "held-out rows")
+        found = [linear, *(baseline.held_outputs(folds) for baseline in baselines[1:])]
+        others[Part.CROSS_VALIDATION] = [problem.scores(outputs, held.rows) for outputs in found]
+        rounds = 1 + len(problem.folds.later_rounds)
+        summary = FoldSummary(
+            len(folds) // rounds, problem.folds.method, fold_spreads(problem, held), rounds
+        )
+        calibrating = HeldRows(
+            data.values[held.rows[first]], held.outputs[first], data.y[held.rows[first]]
+        )
+        if data.keys is None:  # else the user has said how the rows are related
+            harder = harder_case(problem, relations(problem, held, linear), crossed.scores, session)
+    evaluation = Evaluation(
+        parts=parts,
+        baseline={part: scores[0] for part, scores in others.items()},
+        quadratic={part: scores[1] for part, scores in others.items() if len(scores) > 1},
+        folds=summary,
+        harder=harder.summary if harder else None,
+        caveats=caveats(problem),
+    )
+    if harder:
+        _note_harder(evaluation, harder.summary)
+    _warn_if_useless(problem, evaluation)
+    return Evaluated(evaluation, calibrating, harder)
 
 
-def calibrations(region: Region, held: HeldRows) -> tuple[Calibration, ...]:
-    rows = np.random.default_rng(0).permutation(_has_outputs(held.outputs))[:_CALIBRATION_ROWS]
-    distance = region.distances(held.x[rows]).min(axis=1)
-    pairs = zip(held.outputs[rows].T, held.y[rows].T, strict=True)
-    return tuple(calibrate(held.x[rows], output, truth, distance) for output, truth in pairs)
-
-
-def held_out_columns(selection: Selection) -> dict[str, Any] | None:
-    """The columns of cross_validation.csv."""
-    problem, outputs = selection.problem, selection.held_outputs
-    if outputs is None or problem.folds is None:
+def held_out_columns(selection: Selection, time: str | None) -> dict[str, Any] | None:
+    """The columns of cross_validation.csv. `time` is the key of that name."""
+    problem, held = selection.problem, selection.held
+    if held is None:
         return None
-    schema, data, rows = problem.schema, problem.data, _has_outputs(outputs)
-    columns = {"line": data.lines[rows], "fold": problem.folds.labels[rows] + 1}
+    schema, data, first = problem.schema, problem.data, _first_round(problem, held)
+    rows = held.rows[first]
+    columns = {"line": data.lines[rows], "fold": held.folds[first] + 1}
     for target, truth in zip(schema.targets, data.truth[rows].T, strict=True):
-        is_taken = target.name in ("line", "fold", "predict")
-        name = f"{target.name}_measured" if is_taken else target.name
-        columns[name] = np.array(target.levels)[truth.astype(int)] if target.levels else truth
-    return columns | prediction_columns(schema, schema.decode(outputs[rows]))
+        columns[measured_name(target.name)] = (
+            np.array(target.levels)[truth.astype(int)] if target.levels else truth
+        )
+    columns |= prediction_columns(schema, schema.decode(held.outputs[first]))
+    if (index := time_input(schema, time)) is not None:
+        columns[TIME_COLUMN] = data.values[rows, index]
+    return columns

@@ -2,8 +2,9 @@
 
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,11 +19,13 @@ from tfann.config.keys import Config
 from tfann.errors import SettingError, TfannError
 from tfann.model.fitted import Fitted
 from tfann.model.outcome import Outcome
-from tfann.model.prediction import labelled_blocks
+from tfann.model.records import Records
 from tfann.model.region import fit_region
+from tfann.model.rows import TrainedRows, labelled_blocks
 from tfann.schema.dataset import digest
+from tfann.schema.folds import row_hashes
 from tfann.store.checkpoint import Journal
-from tfann.training.evaluation import calibrations, evaluate, held_out_columns
+from tfann.training.evaluation import evaluate, held_out_columns
 from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.session import Session, Watcher
@@ -31,6 +34,7 @@ from tfann.training.solvers.registry import OPTIMIZERS
 from tfann.training.strategies.auto import fit_auto
 from tfann.training.strategies.candidate import Selection
 from tfann.training.strategies.named import NamedSettings, fit_named
+from tfann.training.uncertainty import fit_intervals
 
 if TYPE_CHECKING:
     from tfann.backend.replicas import Replicas
@@ -118,7 +122,7 @@ def _select(job: Prepared, config: Config, session: Session) -> Selection:
     if job.named:
         return fit_named(problem, job.named, trial_folds(problem, job.named, config), session)
     assert problem.folds is not None
-    folds = list(range(problem.folds.count))
+    folds = problem.folds.every
     if problem.is_large and not config.folds:
         folds = folds[-1:]  # so many rows leave little for more copies to add
     return fit_auto(problem, folds, session)
@@ -130,24 +134,31 @@ def fit_model(
     checkpoints: Path | None,
     resume_from: Path | None,
     watcher: Watcher | None,
-) -> tuple[Fitted, dict[str, Any] | None]:
-    """The model, with no notes yet, and its held-out predictions if there are any."""
+    progress: Callable[[float], None] | None,
+) -> tuple[Fitted, Records]:
+    """The model, with no notes yet, and what is known of its rows."""
     path, data = config.validate_data_path, job.problem.data
-    for _ in labelled_blocks(path, job.problem.schema, config) if path else ():
+    for _ in labelled_blocks(path, job.problem.schema, config, config.weight, None) if path else ():
         pass  # a fault in the table must show before training, not after
     journal = Journal(config, data_digest(job.problem), checkpoints)
     if resume_from:
         journal.restore(resume_from)
     with session_for(job.problem, job.named, config, journal, watcher) as session:
-        selection = _select(job, config, session)
+        selection = _select(job, config, replace(session, progress=progress))
         seconds, schema = session.seconds, selection.problem.schema
-        blocks = labelled_blocks(path, schema, config) if path else None
-        evaluation, held = evaluate(selection, blocks, session)
+        hashes = np.unique(row_hashes(data.values, data.truth))
+        trained = TrainedRows(hashes, len(data) / job.problem.row_count)
+        blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None
+        found = evaluate(selection, blocks, session)
         region = fit_region(schema, data.x)
-        calibrated = calibrations(region, held) if held and not schema.classes else ()
+        intervals: tuple[tuple[Any, ...], tuple[Any, ...]] = (), ()
+        if found.held and not schema.classes:
+            intervals = fit_intervals(
+                selection.problem, selection.network, region, found.held, found.harder
+            )
     outcome = Outcome(
         course=selection.course,
-        evaluation=evaluation,
+        evaluation=found.evaluation,
         optimizer=config.solver,
         device=" and ".join(sorted(selection.places)),
         rows=job.problem.row_count,
@@ -158,6 +169,6 @@ def fit_model(
     )
     resume = journal.arrays() if config.solver == "sgd" else {}
     fitted = Fitted(
-        schema, selection.network, region, calibrated, selection.history, outcome, resume
+        schema, selection.network, region, *intervals, selection.history, outcome, resume
     )
-    return fitted, held_out_columns(selection)
+    return fitted, Records(held_out_columns(selection, config.time), trained)

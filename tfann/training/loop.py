@@ -213,8 +213,7 @@ class _Run:
             if loss < progress.gained_loss * (1 - plan.least_gain):
                 progress.gained_step, progress.gained_loss = progress.step, loss
             progress.stop = _stop_reason(progress, plan, self.state, self.solver.interval)
-            if session.watcher:
-                session.watcher(self.name, progress.step, plan.steps, objective, accuracy)
+            session.report(self.name, progress.step, plan.steps, objective, accuracy)
         if is_late and not progress.stop:
             progress.stop = Stop.TIME_LIMIT
         session.journal.record(self.name, _snapshot(progress, self.state, self.best))

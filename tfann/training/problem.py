@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tfann.model.scores import TargetScores, score
 from tfann.schema.dataset import Dataset
 from tfann.schema.encoding import Schema
 from tfann.schema.folds import MANY_ROWS, Folds
@@ -92,6 +93,10 @@ class Problem:
     def loss_sum(self, outputs: np.ndarray, rows: np.ndarray) -> float:
         losses = self.objective.cell_losses(np, outputs.astype(np.float64), self.y[rows], -1)
         return float((losses * self.cell_weights[rows]).sum())
+
+    def scores(self, outputs: np.ndarray, rows: np.ndarray) -> TargetScores:
+        predicted, data = self.schema.decode(outputs), self.data
+        return score(self.schema, predicted, data.truth[rows], data.weight[rows], self.precision)
 
     def accuracy(self, outputs: np.ndarray, rows: np.ndarray) -> float:
         truth = self.data.truth[rows]

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from tfann.store.checkpoint import Journal
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tfann.backend.replicas import Replicas
 
 Watcher = Callable[[str, int, int, float, float], None]  # run, step, steps, loss, accuracy
-_LINEAR_SHARE = 0.15  # of the time limit
+_LINEAR_SHARE, _ASIDE_SHARE = 0.15, 0.15  # of the time limit
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Session:
     cluster: "Replicas | None" = None
     device: str = "auto"  # as the key says
     may_use_xla: bool = True
+    progress: Callable[[float], None] | None = None  # is told the share of the job that is done
+    stage: tuple[float, float] = (0.0, 1.0)  # that share at the start and the end of a run
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -37,6 +39,24 @@ class Session:
     def linear_seconds(self) -> float:
         """For one round of linear fits. They are needed even when time is up."""
         return math.inf if self.time_limit is None else _LINEAR_SHARE * self.time_limit
+
+    def aside(self) -> "Session":
+        """For a quick run that is neither shown nor checkpointed, and has time of its own."""
+        limit = self.time_limit and _ASIDE_SHARE * self.time_limit
+        return Session(self.journal.blank(), limit)
+
+    def stages(self, start: float, end: float) -> Iterator["Session"]:
+        """For runs of an unknown number, each of which takes half of what is left of this part."""
+        while True:
+            yield replace(self, stage=(start, (start + end) / 2))
+            start = (start + end) / 2
+
+    def report(self, run: str, step: int, steps: int, loss: float, accuracy: float) -> None:
+        if self.watcher:
+            self.watcher(run, step, steps, loss, accuracy)
+        if self.progress:
+            start, end = self.stage
+            self.progress(start + (end - start) * step / max(steps, 1))
 
     def deadline(self, share: float = 1.0) -> float:
         """When `share` of the remaining time will have passed, in seconds since the start."""

@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tfann.config.keys import Config
 from tfann.config.reading import read_config
 from tfann.config.writing import as_yaml, settings_in_effect
@@ -20,13 +18,13 @@ from tfann.notes import announce, muted, note
 from tfann.schema.folds import DEFAULT_FOLDS
 from tfann.store.checkpoint import Journal
 from tfann.store.guard import Guard, tables_of
-from tfann.training.evaluation import fold_spreads, held_scores
+from tfann.training.evaluation import fold_spreads
 from tfann.training.job import data_digest, session_for
 from tfann.training.preparation import Prepared, prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.search_space import suggest
 from tfann.training.settings import named_settings, objective_of
-from tfann.training.strategies.candidate import Selection
+from tfann.training.strategies.candidate import HeldOut, Selection
 from tfann.training.strategies.named import cross_validate_named
 from tfann.training.trial_record import open_study, optuna
 
@@ -56,10 +54,10 @@ class Ranking:
         return min(near, key=lambda trial: trial.weights)
 
 
-def _errors(problem: Problem, outputs: np.ndarray) -> tuple[float, float]:
+def _errors(problem: Problem, held: HeldOut) -> tuple[float, float]:
     """The error to rank by, and its standard error. Several targets count by their spread."""
     assert problem.folds is not None
-    scores, spreads = held_scores(problem, outputs), fold_spreads(problem, outputs)
+    scores, spreads = problem.scores(held.outputs, held.rows), fold_spreads(problem, held)
     targets, measure = problem.schema.targets, "log_loss" if problem.schema.classes else "rmse"
     error = spread = 0.0
     for target in targets:
@@ -94,10 +92,10 @@ def _run_trial(study: Any, config: Config, problem: Problem, seconds: float | No
         study.tell(trial, state=_STATES.PRUNED)
         return
     selection = _cross_validate(problem, replace(read_config(config, **chosen), time_limit=seconds))
-    if selection.course.stop == Stop.TIME_LIMIT or selection.held_outputs is None:
+    if selection.course.stop == Stop.TIME_LIMIT or selection.held is None:
         study.tell(trial, state=_STATES.FAIL)
         return
-    error, standard_error = _errors(selection.problem, selection.held_outputs)
+    error, standard_error = _errors(selection.problem, selection.held)
     found = {
         "settings": chosen,
         "weights": selection.network.size,

@@ -14,8 +14,11 @@ from tfann.training.loop import Result
 from tfann.training.problem import Problem
 from tfann.training.session import Session
 from tfann.training.strategies.blend import blend_shares, blended
-from tfann.training.strategies.candidate import Candidate, Linear, Selection
+from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, Selection, held_out
 from tfann.training.strategies.families import follow_up_families, quick_families, thorough_families
+
+# About how far the job is at the start and the end of each stage.
+_QUICK, _THOROUGH, _FOLLOW_UP, _REFITS = (0.0, 0.25), (0.25, 0.75), (0.75, 0.8), (0.8, 1.0)
 
 
 @dataclass(frozen=True)
@@ -24,27 +27,27 @@ class Entry:
 
     candidate: Candidate
     result: Result
-    outputs: np.ndarray  # (N, O) held out
+    outputs: np.ndarray  # (M, O), held out
 
 
 class Contest:
     """Its first entry is always the linear one."""
 
     def __init__(self, problem: Problem, folds: list[int], session: Session) -> None:
-        assert problem.folds is not None
         self.problem, self.folds, self.session = problem, folds, session
-        self.labels = problem.folds.labels
-        self.rows = np.flatnonzero(np.isin(self.labels, folds))
-        self.entries = [self._entry(Linear(problem), np.inf)]
+        self.entries = [self._entry(Linear(problem), np.inf, session)]
+        self.held = held_out(problem, folds, self.entries[0].outputs)
+        self.rows = self.held.rows
 
-    def _entry(self, candidate: Candidate, rival: float) -> Entry:
-        result = candidate.fit(self.folds, self.session, rival)
+    def _entry(self, candidate: Candidate, rival: float, session: Session) -> Entry:
+        result = candidate.fit(self.folds, session, rival)
         return Entry(candidate, result, candidate.held_outputs(result))
 
-    def enter(self, candidates: Iterator[Candidate]) -> None:
-        """As many as there is time for."""
+    def enter(self, candidates: Iterator[Candidate], stage: tuple[float, float]) -> None:
+        """As many as there is time for. `stage` is their part of the job's progress."""
+        sessions = self.session.stages(*stage)
         while not self.session.is_late and (candidate := next(candidates, None)):
-            self.entries.append(self._entry(candidate, self.loss()))
+            self.entries.append(self._entry(candidate, self.loss(), next(sessions)))
 
     def _outputs(self) -> np.ndarray:
         return np.array([entry.outputs for entry in self.entries])
@@ -53,7 +56,7 @@ class Contest:
         return blend_shares(self.problem, self._outputs(), self.rows)
 
     def blend(self) -> np.ndarray:
-        return blended(self._outputs()[:, self.rows], self.shares())
+        return blended(self._outputs(), self.shares())
 
     def loss(self) -> float:
         weight = self.problem.data.weight[self.rows].sum()
@@ -65,19 +68,21 @@ class Contest:
         errors = self.problem.schema.decode(self.blend()) - data.truth[self.rows]
         return np.nansum(errors**2 * data.weight[self.rows, None], axis=0)
 
-    def honest_outputs(self) -> np.ndarray:
-        """Each fold is blended with shares that the other folds chose."""
-        outputs, found = self._outputs(), np.full(self.problem.data.y.shape, np.nan)
+    def honest_outputs(self) -> HeldOut:
+        """Each fold is blended with shares that the other rows chose."""
+        outputs = self._outputs()
+        found = np.empty_like(outputs[0])
         for fold in self.folds:
-            held, others = self.labels == fold, self.rows[self.labels[self.rows] != fold]
-            shares = blend_shares(self.problem, outputs, others if len(others) else self.rows)
-            found[held] = blended(outputs[:, held], shares)
-        return found
+            own = self.held.folds == fold
+            others = ~np.isin(self.rows, self.rows[own]) if len(self.folds) > 1 else own
+            shares = blend_shares(self.problem, outputs[:, others], self.rows[others])
+            found[own] = blended(outputs[:, own], shares)
+        return replace(self.held, outputs=found)
 
 
 def _quick_contest(problem: Problem, folds: list[int], session: Session, label: str) -> Contest:
     contest = Contest(problem, folds, session)
-    contest.enter(quick_families(problem, label))
+    contest.enter(quick_families(problem, label), _QUICK)
     return contest
 
 
@@ -109,10 +114,10 @@ def _best_quick_contest(problem: Problem, folds: list[int], session: Session) ->
 
 def _final_network(contest: Contest, shares: np.ndarray) -> Network:
     """The entries that have a share, refitted. An entry's copies divide its share."""
-    members, member_shares = [], []
+    members, member_shares, sessions = [], [], contest.session.stages(*_REFITS)
     for entry, share in zip(contest.entries, shares, strict=True):
         if share.any():
-            copies = entry.candidate.members(entry.candidate.refit(entry.result, contest.session))
+            copies = entry.candidate.members(entry.candidate.refit(entry.result, next(sessions)))
             own = [member for copy in copies for member in copy]
             members += own
             member_shares += [share / len(copies)] * len(own)
@@ -129,8 +134,8 @@ def fit_auto(problem: Problem, folds: list[int], session: Session) -> Selection:
     announce("Optimizer: auto, which tries several networks and blends them.")
     contest = _best_quick_contest(problem, folds, session)
     problem, quick = contest.problem, slice(1, len(contest.entries))
-    contest.enter(thorough_families(problem, session))
-    contest.enter(follow_up_families(problem, contest.shares()[quick].sum(axis=0)))
+    contest.enter(thorough_families(problem, session), _THOROUGH)
+    contest.enter(follow_up_families(problem, contest.shares()[quick].sum(axis=0)), _FOLLOW_UP)
     if logs := [shown(c.name) for c in (*problem.schema.inputs, *problem.schema.targets) if c.log]:
         announce(f"In logarithm: {', '.join(logs)}.")
 
@@ -150,6 +155,6 @@ def fit_auto(problem: Problem, folds: list[int], session: Session) -> Selection:
         course=Course("auto", stop, leader.steps, families=families),
         history=leader.history,
         places=frozenset(entry.candidate.place for entry in entries),
-        held_outputs=contest.honest_outputs(),
+        held=contest.honest_outputs(),
         linear_outputs=entries[0].outputs,
     )

@@ -38,10 +38,10 @@ def _simplex(problem: Problem, outputs: np.ndarray, rows: np.ndarray, own: list[
 
 
 def blend_shares(problem: Problem, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(families, O). A family's outputs are NaN for a target that it does not fit."""
+    """(families, O), from their outputs for the `rows`: NaN for a target that one does not fit."""
     most = min(_MOST_ROWS, _MOST_CELLS // max(len(problem.schema.classes), 1))
-    count, rows = outputs.shape[2], problem.at_most(rows, most, 0)
-    outputs, shares = outputs[:, rows], np.zeros((len(outputs), count))
+    count, chosen = outputs.shape[2], problem.at_most(np.arange(len(rows)), most, 0)
+    outputs, rows, shares = outputs[:, chosen], rows[chosen], np.zeros((len(outputs), count))
     # A classifier's outputs only mean something together.
     groups = [list(range(count))] if problem.schema.classes else [[o] for o in range(count)]
     for own in groups:

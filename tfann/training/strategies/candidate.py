@@ -33,10 +33,24 @@ class Candidate(Protocol):
         """The copies of `result`, having seen all rows."""
 
     def held_outputs(self, result: Result) -> np.ndarray:
-        """(N, O): each row's outputs from the copy that held it out; NaN if there are none."""
+        """Each copy's outputs for its held-out rows, end to end. NaN where it fits none."""
 
     def members(self, result: Result) -> list[list[Member]]:
         """For each copy, the members whose sum it is."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Cross-validation's M predictions. A row has one for each round of folds."""
+
+    rows: np.ndarray  # (M,)
+    folds: np.ndarray  # (M,)
+    outputs: np.ndarray  # (M, O)
+
+
+def held_out(problem: Problem, folds: Sequence[int], outputs: np.ndarray) -> HeldOut:
+    rows = [problem.held_rows(fold) for fold in folds]
+    return HeldOut(np.concatenate(rows), np.repeat(folds, list(map(len, rows))), outputs)
 
 
 @dataclass(frozen=True)
@@ -48,7 +62,7 @@ class Selection:
     course: Course
     history: np.ndarray
     places: frozenset[str]
-    held_outputs: np.ndarray | None = None  # (N, O) from cross-validation
+    held: HeldOut | None = None
     linear_outputs: np.ndarray | None = None  # the baseline's on the same folds, if they are known
 
 
@@ -73,10 +87,13 @@ class Stepwise:
 
     def refit(self, result: Result, session: Session) -> Result:
         """Each copy goes on for a while; where the folds go forward in time, it starts again."""
+        folds = self.solver.problem.folds
+        assert folds is not None
+        # Later rounds only steady the score; their copies would multiply the model's size.
+        result = replace(result, state={k: a[: folds.count] for k, a in result.state.items()})
         if session.is_late:
             return result
-        folds = self.solver.problem.folds
-        starts_again = folds is not None and folds.is_forward
+        starts_again = folds.is_forward
         if starts_again:
             plan = Plan(result.steps, glances=True, time_share=_FRESH_START_SHARE)
         else:
@@ -90,9 +107,7 @@ class Stepwise:
     def held_outputs(self, result: Result) -> np.ndarray:
         problem = self.solver.problem
         rows = [problem.held_rows(fold) for fold in result.state["fold"]]
-        outputs = np.full(problem.data.y.shape, np.nan)
-        for held, found in zip(rows, self.solver.outputs(result.state, rows), strict=True):
-            outputs[held] = found
+        outputs = np.concatenate(self.solver.outputs(result.state, rows), dtype=np.float64)
         if self.outputs is not None:
             outputs[:, ~np.isin(np.arange(problem.schema.output_count), self.outputs)] = np.nan
         return outputs
@@ -124,11 +139,9 @@ class Linear:
         return self.fit([ALL_ROWS], session)  # one copy, since all would be the same
 
     def held_outputs(self, result: Result) -> np.ndarray:
-        outputs = np.full(self.problem.data.y.shape, np.nan)
-        for fold, (member,) in zip(result.state["fold"], self.members(result), strict=True):
-            held = self.problem.held_rows(fold)
-            outputs[held] = member(self.problem.data.x[held])
-        return outputs
+        pairs = zip(result.state["fold"], self.members(result), strict=True)
+        x = self.problem.data.x
+        return np.concatenate([member(x[self.problem.held_rows(f)]) for f, (member,) in pairs])
 
     def members(self, result: Result) -> list[list[Member]]:
         pairs = zip(result.state["kernel"], result.state["bias"], strict=True)

@@ -9,12 +9,12 @@ import numpy as np
 from tfann.model.network import Layer, Stack
 from tfann.schema.folds import DEFAULT_FOLDS
 from tfann.training.loop import Plan
-from tfann.training.problem import WEIGHTS, Problem
+from tfann.training.problem import WEIGHTS, Objective, Problem
 from tfann.training.session import Session
 from tfann.training.solvers import adam
 from tfann.training.solvers.lm import Lm
 from tfann.training.solvers.lm_network import LmNetwork
-from tfann.training.strategies.candidate import Candidate, Stepwise
+from tfann.training.strategies.candidate import Candidate, Linear, Stepwise
 
 _LM_ROWS, _LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and a step's squared
 _PROJECTION_ROWS = 1000
@@ -48,6 +48,8 @@ class AdamRecipe:
 
 
 _QUICK = (LmRecipe((16,), "softplus", 60), LmRecipe((12, 12), "tanh", 100))
+_PROBE = LmRecipe((12, 8), "tanh", 40)
+_PROBE_WORK, _LEAST_PROBE_ROWS = 5e5, 400  # rows x outputs x (inputs + 12)^2: under a second
 _FOLLOW_UP = LmRecipe((12, 12), "silu", 150)
 _BINNED = AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)
 _PLAIN = AdamRecipe(64, rate=0.012, decay=0.15, mixes=0, length=0.7)
@@ -66,7 +68,7 @@ def _projection(problem: Problem) -> Layer | None:
 
 
 def _lm_family(
-    problem: Problem, output: int, recipe: LmRecipe, projection: Layer | None
+    problem: Problem, output: int, recipe: LmRecipe, projection: Layer | None, rows: int = _LM_ROWS
 ) -> Stepwise:
     inputs = len(projection.bias) if projection else problem.data.x.shape[1]
     activations = (recipe.activation,) * len(recipe.widths) + ("linear",)
@@ -85,13 +87,26 @@ def _lm_family(
 
     name = f"{'-'.join(map(str, recipe.widths))} {recipe.activation}, Bayesian Levenberg-Marquardt"
     if problem.schema.output_count > 1:
-        name += f", for {problem.schema.targets[output].name}"
+        name += f", for {problem.schema.output_names()[output]}"
         y = np.where(np.arange(problem.schema.output_count) == output, problem.data.y, np.nan)
         problem = replace(problem, data=replace(problem.data, y=y))
     network = LmNetwork(stack, start, (output,), has_skip=True, projection=projection)
-    solver = Lm(problem, network, is_bayesian=True, interval=_LM_INTERVAL, most_rows=_LM_ROWS)
+    solver = Lm(problem, network, is_bayesian=True, interval=_LM_INTERVAL, most_rows=rows)
     # It never gives up, because its loss may fall late and all at once.
     return Stepwise(name, solver, replace(_LM_PLAN, steps=recipe.steps), outputs=(output,))
+
+
+def probes(problem: Problem) -> list[Candidate]:
+    """Cheap models that together fit every output, and learn rows by heart as readily as any."""
+    count = problem.schema.output_count
+    if count > _LM_TARGETS:
+        return [Linear(problem)]
+    problem = replace(problem, objective=Objective("squared", is_mean=True))
+    projection = _projection(problem)
+    inputs = len(projection.bias) if projection else problem.data.x.shape[1]
+    rows = int(np.clip(_PROBE_WORK / (count * (inputs + 12) ** 2), _LEAST_PROBE_ROWS, _LM_ROWS))
+    families = (_lm_family(problem, output, _PROBE, projection, rows) for output in range(count))
+    return [replace(family, plan=Plan(_PROBE.steps, glances=True)) for family in families]
 
 
 def _suits_lm(problem: Problem) -> bool:

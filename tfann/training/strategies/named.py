@@ -14,7 +14,7 @@ from tfann.training.solvers.initial import named_stack
 from tfann.training.solvers.optimizer import Setup
 from tfann.training.solvers.registry import OPTIMIZERS
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
-from tfann.training.strategies.candidate import Selection, Stepwise
+from tfann.training.strategies.candidate import Selection, Stepwise, held_out
 
 # Up to these, a step of Levenberg-Marquardt takes well under a second, so `auto` tries it.
 _LM_WORK, _LM_WEIGHTS = 2e9, 1000  # rows x outputs x weights^2, and weights
@@ -122,7 +122,7 @@ def _selection(
 
 def _every_fold(problem: Problem) -> list[int]:
     assert problem.folds is not None
-    return list(range(problem.folds.count))
+    return problem.folds.every
 
 
 def fit_named(
@@ -141,7 +141,7 @@ def fit_named(
     crossed = _fit(folded, folds, session)
     if crossed.stop == Stop.TIME_LIMIT:
         note("time_limit cut the folds short, so their score may understate the model.")
-    return replace(selection, held_outputs=folded.held_outputs(crossed))
+    return replace(selection, held=held_out(problem, folds, folded.held_outputs(crossed)))
 
 
 def cross_validate_named(
@@ -150,6 +150,7 @@ def cross_validate_named(
     """Only the folds are trained, and the network is the first fold's."""
     choice = _choose(problem, settings, trial_folds, session)
     folded = Stepwise("cross-validation", choice.setup.solver, choice.setup.plan)
-    crossed = _fit(folded, _every_fold(problem), session)
+    folds = _every_fold(problem)
+    crossed = _fit(folded, folds, session)
     selection = _selection(problem, settings, choice, folded, crossed)
-    return replace(selection, held_outputs=folded.held_outputs(crossed))
+    return replace(selection, held=held_out(problem, folds, folded.held_outputs(crossed)))

@@ -1,0 +1,119 @@
+"""Ways in which a table's rows may be related, so that shuffled folds would flatter a model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfann.model.outcome import Case
+from tfann.schema.encoding import Kind
+from tfann.schema.folds import DEFAULT_FOLDS, Folds, dealt, forward_folds
+from tfann.text import shown
+from tfann.training.problem import SUBSET, Problem
+from tfann.training.specimens import find_specimens
+from tfann.training.strategies.candidate import HeldOut
+
+_LEAST_ROWS, _LEAST_DATES = 20, 8
+_MOST_ROWS, _MOST_COLUMNS = 50_000, 100
+_STRETCHES = 10
+_ALIKE, _VERY_ALIKE, _CHANCE = 0.2, 0.5, 4  # correlations of neighbours, and standard errors
+_SORTED = 0.995  # a rank correlation with the rows' order
+
+
+@dataclass(frozen=True)
+class Relation:
+    case: Case
+    folds: Folds  # that keep related rows together
+    remedy: str
+    sign: int | None = None  # the input by which a model can tell that a row is of this case
+    horizon: float = 1.0  # how far ahead of their training rows the folds reach
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """Centred, of length 1, and 0 where a value is absent."""
+    present = np.sort(values[~np.isnan(values)])
+    ranks = np.searchsorted(present, values) + np.searchsorted(present, values, side="right")
+    ranks = np.where(np.isnan(values), 0.0, ranks - len(present))
+    return ranks / (np.linalg.norm(ranks) or 1)
+
+
+def _likeness(columns: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Each column's rank correlation of neighbours in this order; 0 if chance explains it."""
+    ranks = (_ranks(column) for column in columns[order[:_MOST_ROWS]].T[:_MOST_COLUMNS])
+    found = np.array([own[1:] @ own[:-1] for own in ranks])
+    return np.where(found > min(_CHANCE / np.sqrt(len(order)), 0.6), found, 0)
+
+
+def _is_sorted(values: np.ndarray) -> bool:
+    steps = np.diff(values[~np.isnan(values)])
+    if (steps >= 0).all() or (steps <= 0).all():
+        return True
+    return bool(abs(_ranks(values) @ _ranks(np.arange(len(values), dtype=float))) > _SORTED)
+
+
+def _later_times(problem: Problem, errors: np.ndarray) -> Relation | None:
+    data = problem.data
+    for index, column in enumerate(problem.schema.inputs):
+        times = data.values[:, index]
+        if column.kind is not Kind.DATE or len(np.unique(times)) < _LEAST_DATES:
+            continue
+        # Rows of one date may stand in any order, such as the target's.
+        order = np.lexsort((problem.random(SUBSET).random(len(times)), times))
+        others = np.delete(data.values, index, axis=1)
+        if (
+            _likeness(np.hstack([data.truth, errors, others[:, :_MOST_COLUMNS]]), order).max()
+            < _ALIKE
+        ):
+            continue
+        folds = forward_folds(times, DEFAULT_FOLDS, column.name)
+        if folds.cuts is not None and folds.count:
+            horizon = (column.high - folds.cuts[0]) / folds.count or column.high - column.low
+            remedy = f"set `time` to {shown(column.name)} to train for those"
+            return Relation(Case.LATER, folds, remedy, index, horizon)
+    return None
+
+
+def _new_specimen(problem: Problem) -> Relation | None:
+    found = find_specimens(problem)
+    if found is None:
+        return None
+    labels = dealt(found.units, DEFAULT_FOLDS, np.zeros(len(found.units)), problem.random(SUBSET))
+    key = shown(found.key) if found.key else "a column that names the specimen"
+    folds = Folds(labels, DEFAULT_FOLDS, "by specimen")
+    return Relation(
+        Case.SPECIMEN, folds, f"set `group` to {key} to train for that", found.name_input
+    )
+
+
+def _other_stretches(problem: Problem, errors: np.ndarray) -> Relation | None:
+    data, order = problem.data, np.arange(len(problem.data))
+    changes = np.count_nonzero(np.diff(data.truth[:, 0]))
+    if changes < len(problem.schema.classes) or any(map(_is_sorted, data.truth.T)):
+        return None
+    # One input in order is only how the file was sorted.
+    inputs_drift = (_likeness(data.values, order) > _VERY_ALIKE).sum() > 1
+    if not inputs_drift and _likeness(errors, order).max() < _ALIKE:
+        return None
+    labels = order * _STRETCHES // len(order) % DEFAULT_FOLDS
+    remedy = "set `group` or `time` if those are what you will predict"
+    return Relation(Case.STRETCH, Folds(labels, DEFAULT_FOLDS, "in stretches"), remedy)
+
+
+def relations(problem: Problem, held: HeldOut, linear_outputs: np.ndarray) -> Iterator[Relation]:
+    """Those that the table shows signs of, the most telling first."""
+    if len(problem.data) < _LEAST_ROWS:
+        return
+    own, linear = np.full(
+        (2, *problem.data.y.shape[:1], min(problem.schema.output_count, 6)), np.nan
+    )
+    for errors, outputs in ((own, held.outputs), (linear, linear_outputs)):
+        misses = problem.data.y[held.rows] - (
+            problem.schema.decode(outputs) if problem.schema.classes else outputs
+        )
+        errors[held.rows] = misses[:, : errors.shape[1]]
+    if later := _later_times(problem, np.hstack([own, linear])):
+        yield later
+    if specimen := _new_specimen(problem):
+        yield specimen
+    if not later and (stretches := _other_stretches(problem, own)):
+        yield stretches

@@ -1,0 +1,104 @@
+"""Targets whose scores mean nothing: one that an input gives away, and one that wraps round."""
+
+import re
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from tfann.notes import Severity, note
+from tfann.schema.encoding import Column
+from tfann.text import listed, shown
+from tfann.training.problem import Problem
+
+_LEAST_ROWS, _MOST_ROWS = 12, 3000
+# The share of the target that an input leaves unexplained: none to speak of, or little under a
+# name like the target's.
+_RESTATES, _RESTATES_IF_NAMED = 2e-4, 0.01
+# Each period, and what the target's name must hold for it to be likely.
+_PERIODS = {360.0: "", 2 * np.pi: "", 180.0: "ang|deg|dir|orient|°", 24.0: "hour|time|phase"}
+_MOST_AXES = 10
+_WRAPPED_SHARE = 0.35  # of the neighbours' squared differences that is left on a circle
+
+
+def _unexplained(x: np.ndarray, y: np.ndarray) -> float:
+    """By a straight line, or by any rising or falling curve."""
+    ranks = np.searchsorted(np.sort(x), x), np.searchsorted(np.sort(y), y)
+    pairs = [(x, y), ranks] if len(np.unique(y)) >= 2 * _LEAST_ROWS else [(x, y)]
+    return min(1 - float(np.corrcoef(a, b)[0, 1]) ** 2 for a, b in pairs)
+
+
+def _restates(column: Column, x: np.ndarray, target: Column, y: np.ndarray) -> bool:
+    known = ~np.isnan(x) & ~np.isnan(y)
+    x, y = x[known], y[known]
+    if len(x) < _LEAST_ROWS or not np.ptp(x) or not np.ptp(y):
+        return False
+    if target.levels:  # another name or code for each label
+        return len(np.unique(x)) == len(np.unique(y)) == len(np.unique(x + 1j * y))
+    if column.levels or len(np.unique(y)) < 5:
+        return False
+    if abs(np.corrcoef(x[:200], y[:200])[0, 1]) < 0.5:
+        return False
+    names = SequenceMatcher(None, column.name.casefold(), target.name.casefold())
+    is_namesake = names.find_longest_match().size >= max(4, len(target.name) / 2)
+    return _unexplained(x, y) < (_RESTATES_IF_NAMED if is_namesake else _RESTATES)
+
+
+def _period(target: Column, y: np.ndarray, x: np.ndarray) -> float | None:
+    """That round which the target wraps: neighbours then differ by little or by all of it."""
+    from scipy.spatial import KDTree
+
+    for period, names in _PERIODS.items():
+        starts_right = any(
+            target.low >= s - 0.01 and target.high <= s + period + 0.01 for s in (0, -period / 2)
+        )
+        if (
+            not starts_right
+            or target.high - target.low < 0.85 * period
+            or not re.search(names, target.name, re.I)
+        ):
+            continue
+        x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+        if len(y) < 2 * _LEAST_ROWS or np.isin(y, [target.low, target.high]).mean() > 0.2:
+            return None
+        turns = np.exp(2j * np.pi * y / period)
+        x = x - x.mean(axis=0)
+        bearing = np.abs((turns - turns.mean()) @ x) / np.linalg.norm(x, axis=0).clip(1e-9)
+        x = (x / x.std(axis=0).clip(1e-9) * np.sqrt(bearing))[:, np.argsort(-bearing)[:_MOST_AXES]]
+        steps = y[KDTree(x).query(x, 4)[1][:, 1:]] - y[:, None]
+        wrapped = (steps + period / 2) % period - period / 2
+        is_smooth = np.mean(wrapped**2) < (period / 5) ** 2
+        return (
+            period
+            if is_smooth and np.mean(wrapped**2) < _WRAPPED_SHARE * np.mean(steps**2)
+            else None
+        )
+    return None
+
+
+def caveats(problem: Problem) -> dict[str, str]:
+    """For each such target, a clause that says what is wrong. Each gets a warning too."""
+    schema, rows, found = problem.schema, problem.sample(_MOST_ROWS), {}
+    values = problem.data.values[rows]
+    for target, y in zip(schema.targets, problem.data.truth[rows].T, strict=True):
+        name = shown(target.name)
+        with np.errstate(all="ignore"):
+            pairs = zip(schema.inputs, values.T, strict=True)
+            twins = [shown(column.name) for column, x in pairs if _restates(column, x, target, y)]
+        # A calibration's one signal, or a spectrum's many, are meant to give the target.
+        if twins and len(twins) < min(len(schema.inputs), 4):
+            found[target.name] = f"the input {listed(twins)} gives it away"
+            note(
+                f"the input {listed(twins)} restates the target {name}, so the scores say "
+                "nothing of the other inputs. Unless you will know it when predicting, leave it "
+                "out with `ignore`.",
+                Severity.WARNING,
+            )
+        elif not target.levels and (period := _period(target, y, problem.data.x[rows])):
+            found[target.name] = f"it wraps round at {period:.4g}"
+            note(
+                f"the target {name} wraps round at {period:.4g}, as an angle does, and "
+                "predictions near the seam will be far off. Add its sine and cosine as columns, "
+                "name both as targets and `ignore` it; the angle is then atan2(sine, cosine).",
+                Severity.WARNING,
+            )
+    return found
