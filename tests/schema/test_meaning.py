@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, columns_of, fault, plane, r2_on, smooth, surveyed
+from helpers import QUICK, columns_of, fault, plane, r2_on, smooth, surveyed, with_alloy
 
 import tfann
 
@@ -228,3 +228,53 @@ def test_an_unlikely_last_column_leads_to_target(cli, last):
     assert error.startswith(
         "Error: t.csv: name what to predict with --target. Likely ones: --target y,"
     )
+
+
+@pytest.mark.parametrize(
+    ("x", "law"),
+    [
+        ([*np.linspace(0.12, 1.1, 24), 401, 237, 429, 318], lambda x: 2 * x),
+        ([0, 1, 2, 5, 10, 1500] * 5, np.log1p),
+        (range(30), lambda x: np.where(x % 8 == 3, 1e6 * x, 1 + x % 9)),
+    ],
+)
+def test_large_values_that_are_real_are_kept(x, law):
+    x = np.array(x, float)
+    found = columns_of(pd.DataFrame({"x": x, "y": law(x)}))
+    assert found["x"].missing == found["y"].missing == 0
+
+
+@pytest.mark.parametrize("code", [32767, 65535, 99999.9, 1e12])
+def test_a_code_is_no_reading_even_where_the_target_is_highest(code):
+    frame = smooth().assign(y=lambda f: f.a + f.y / 100)
+    frame.loc[frame.a.nlargest(6).index, "a"] = code
+    assert columns_of(frame)["a"].missing == 6
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["50:50", "60:40", "70:30"],
+        ["25:75", "50:50", "75:25"],
+        ["1:10", "1:50", "1:100"],
+        ["1(1)", "1(2)", "2(1)"],
+        ["A/A", "A/a", "a/a", "B/b"],
+    ],
+)
+def test_labels_that_resemble_values_or_each_other_are_levels(labels):
+    assert set(columns_of(with_alloy(smooth(), labels))["alloy"].column.levels) == set(labels)
+
+
+def test_lap_times_and_months_without_a_zero():
+    months = [f"{month}.{year}" for year in (2015, 2016) for month in range(1, 13)]
+    laps = [f"1:{10 + n}.5" for n in range(24)]
+    found = columns_of(pd.DataFrame({"month": months, "lap": laps, "y": smooth(24).y}))
+    assert found["month"].values[1] == pd.Timestamp("2015-02-01").timestamp()
+    np.testing.assert_array_equal(found["lap"].values, 70.5 + np.arange(24))
+
+
+@pytest.mark.parametrize("cell", ["retested", "9.81"])
+def test_a_last_column_with_one_cell_leads_to_the_likely_targets(cell):
+    with pytest.raises(tfann.TfannError, match="Likely ones: --target y") as refusal:
+        plane(smooth(30).assign(Remarks=[cell] + [None] * 29))
+    assert "classification" not in str(refusal.value)

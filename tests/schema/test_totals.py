@@ -30,6 +30,10 @@ FORMS = {
     "statistics": [FRAME, *(summary(FRAME, how, how) for how in ("mean", "std", "min", "max"))],
     "statistics on top": [summary(FRAME, "Min", "min"), summary(FRAME, "Avg", "mean"), FRAME],
     "group means": [FIRST, summary(FIRST, "Mean", "mean"), SECOND, summary(SECOND, "Mean", "mean")],
+    "a mean, then a sum": [FRAME, summary(FRAME, how="mean"), summary(FRAME)],
+    "a sum, then a mean": [FRAME, summary(FRAME), summary(FRAME, how="mean")],
+    "above their groups": [summary(FIRST), FIRST, summary(SECOND), SECOND],
+    "below a person named Max": [FRAME.replace("S29", "Max"), summary(FRAME, "Average", "mean")],
     "partly averaged": [FRAME, summary(FRAME, "Total").assign(a=round(FRAME.a.mean(), 2))],
 }
 
@@ -83,3 +87,18 @@ def test_dilutions_and_samples_with_such_names_stay():
     names = ["Max", "Total Care", "N", *FRAME["sample"][3:-3], "min", "average", "max"]
     assert len(surveyed(FRAME.assign(sample=names)).kept) == 30
     assert len(surveyed(FRAME.assign(sample=["Good", "Average", "Poor"] * 10)).kept) == 30
+
+
+def test_a_last_row_that_sums_only_some_columns_is_a_doubt():
+    overall = summary(FRAME, "Overall").assign(y=round(FRAME.y.mean(), 2))
+    with pytest.raises(tfann.TfannError, match="looks like a total"):
+        plane(pd.concat([FRAME, overall]))
+    marked = FRAME.assign(y=FRAME.y.where(FRAME.index != 3))
+    with pytest.raises(tfann.TfannError, match="looks like a total"):
+        plane(pd.concat([marked.fillna(-999), summary(marked)]))
+
+
+@pytest.mark.parametrize("standards", [[0, 5, 10, 15, 30], [100, 40, 30, 20, 10, 0]])
+def test_a_top_standard_is_no_total(standards):
+    frame = pd.DataFrame({"conc": standards, "signal": 0.0512 * np.array(standards)})
+    assert len(surveyed(frame).table) == len(standards)

@@ -1,5 +1,6 @@
 """The header is the line that names the columns, whatever stands around the table."""
 
+import calendar
 from pathlib import Path
 
 import numpy as np
@@ -80,3 +81,51 @@ def test_a_few_named_spectra_are_not_transposed():
         y=range(4)
     ).to_csv("t.csv")
     assert len(columns_of("t.csv")) == 62
+
+
+@pytest.mark.parametrize("line", ["OVER,ERR,OPEN,FAIL", "TEMP,PRESS,FLOW,Y", "\nw,x,z,q"])
+@pytest.mark.parametrize("after", [1, 2, 10])
+def test_words_among_the_rows_never_cost_those_above(line, after):
+    rows = BODY.splitlines()
+    Path("t.csv").write_text("\n".join([NAMES, *rows[: after + 2], line, *rows[after + 2 :]]))
+    with pytest.raises(tfann.TfannError, match=rf"line {after + 4 + line.count(chr(10))}\b"):
+        plane("t.csv")
+
+
+@pytest.mark.parametrize(
+    ("above", "names", "below"),
+    [
+        ("Operator,Ann\n\n", "Time(s),Temp(°C),RH(%)", ""),
+        ("Rig,Alpha\n\n", "T/K,Cp/R,S/R", ""),
+        ("Beam test,June,\n", "L,d,F", ""),
+        ("Operator,Ann,Lab 3\n", "L,d,F", ""),
+        ("", "m,t,V", "kg,mins,gal\n"),
+        ("", "Temp_°C,Flow_L/min,Yield_%", "Avg,Avg,Smp\n"),
+        ("", "Depth,Salinity,Turbidity", "yd,PSU,NTU\n"),
+        ("", "Time,Voltage,Current", "s,V,A\n"),
+    ],
+)
+def test_names_are_told_from_units(above, names, below):
+    body = FRAME.iloc[:, :3].to_csv(index=False, header=False)
+    Path("t.csv").write_text(f"{above}{names}\n{below}{body}", encoding="utf-8")
+    assert list(columns_of("t.csv")) == names.split(",")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a,b\n1,2\n3,4\n1O,\n", "a,b\n1,2\n3,4\n5 mm,\n", "n,a,b\nbase,tbd,tbd\nx,1,2\ny,3,4\n"],
+)
+def test_predict_names_a_mistyped_first_or_last_row(text):
+    Path("t.csv").write_text(text)
+    with pytest.raises(tfann.TfannError, match="expected a number"):
+        plane(smooth()[["a", "b", "y"]]).predict("t.csv")
+
+
+@pytest.mark.parametrize(
+    "top", [["unit", *(f"Run {n}" for n in range(12))], ["unit", *calendar.month_abbr[1:]]]
+)
+def test_a_few_quantities_of_like_size_are_transposed_too(top):
+    rows = [[name, "K", *FRAME[name][:12]] for name in FRAME]
+    pd.DataFrame(rows, columns=["item", *top]).to_csv("t.csv", index=False)
+    with pytest.raises(tfann.TfannError, match="looks transposed"):
+        plane("t.csv")

@@ -7,7 +7,7 @@ import numpy as np
 import openpyxl
 import pytest
 import xlsxwriter
-from helpers import QUICK, columns_of, fault, plane, process, program, r2_on
+from helpers import QUICK, columns_of, fault, plane, process, program, r2_on, smooth
 
 import tfann
 from tfann.tables.sheets import read_sheet
@@ -134,3 +134,27 @@ def test_a_transposed_sheet():
     np.testing.assert_allclose(
         plane("t.xlsx", transpose=True).predict("t.xlsx"), np.array(ROWS)[:, 2]
     )
+
+
+@pytest.mark.parametrize("labels", [False, True])
+def test_a_total_that_was_never_calculated_is_only_left_out(labels):
+    frame = smooth(30)
+    frame = frame.assign(a=["left", "right"] * 15) if labels else frame
+    book = openpyxl.Workbook()
+    for row in [list(frame), *frame.to_numpy().tolist(), ["Total", None, None, "=SUM(D2:D31)"]]:
+        book.active.append(row)
+    book.save("t.xlsx")
+    np.testing.assert_allclose(plane("t.xlsx").predict(frame), plane(frame).predict(frame))
+
+
+def test_a_target_shown_as_minutes_and_seconds():
+    book = openpyxl.Workbook()
+    book.active.append(["a", "lap"])
+    for n in range(20):
+        book.active.append([n % 7, (60 + n / 2) / 86400])
+        book.active.cell(n + 2, 2).number_format = "mm:ss.0"
+    book.save("t.xlsx")
+    with pytest.raises(tfann.TfannError, match="durations only if --target names it"):
+        plane("t.xlsx")
+    lap = columns_of("t.xlsx", target="lap")["lap"]
+    assert lap.column.is_duration and np.allclose(lap.values, 60 + np.arange(20) / 2)

@@ -25,6 +25,8 @@ _LONGEST_CELL = 100  # characters; no value is longer
 _LEAST_DIFFERENT = 5  # numbers, for them to be measurements and not a few codes
 _NUMBERS_PER_WORD = 3
 _LEAST_MEASURES, _MOST_UNITS = 10, 3
+_SLIP_SHARE = 0.1
+_RATIO = re.compile(r"(\d+) ?: ?(\d+)", re.ASCII)
 _WITH_UNIT = re.compile(
     r"[-+]?\d[\d.,]* ?(?P<unit>[^\d\s.,_-][^\d\s]{0,7}[23]?)|(?P<lead>[^\d\s]{1,4}) ?-?\d+[.,]\d+"
 )
@@ -52,6 +54,15 @@ def _is_clock(cell: str) -> bool:
     return bool(dates.time_readings(cell)) or dates.duration_seconds(cell) is not None
 
 
+def _are_ratios(cells: list[str]) -> bool:
+    """As 60:40 and 1:100, some of which could be durations."""
+    pairs = [_RATIO.fullmatch(cell) for cell in set(cells)]
+    sums = {int(pair[1]) + int(pair[2]) for pair in pairs if pair}
+    if len(pairs) < 2 or None in pairs:
+        return False
+    return len(sums) == 1 or sum(not _is_clock(cell) for cell in cells) > _SLIP_SHARE * len(cells)
+
+
 def _holds_numbers(sample: list[str], probe: list[str]) -> bool:
     """Measurements stay numbers however common the words between them are."""
     if 2 * sum(bool(readings(cell)) for cell in probe) > len(probe):
@@ -71,12 +82,18 @@ def _kind(sample: list[str]) -> Kind:
     probe = sample[:: len(sample) // _PROBED_CELLS + 1]
     if not sample or _holds_numbers(sample, probe):
         return Kind.NUMBER
+    if _are_ratios(sample):
+        return Kind.CATEGORY
     for kind, reads in ((Kind.DATE, _is_date), (Kind.TIME, _is_clock)):
         readable = list(filter(reads, probe))
         words = len(set(probe)) - len(set(readable))
         if 2 * len(readable) > len(probe) or len(set(readable)) >= 8 * max(words, 1):
             return kind
     return Kind.CATEGORY
+
+
+def _has_seconds(cell: str) -> bool:
+    return len(re.findall(r"[:.]\d\d\b", cell)) > 1 or bool(dates.LAP_TIME.fullmatch(cell))
 
 
 def _notation_problem(sample: list[str], kind: Kind) -> str | None:
@@ -88,7 +105,7 @@ def _notation_problem(sample: list[str], kind: Kind) -> str | None:
         large = [cell for cell in bare if any(1 < abs(v) < 999 for v in readings(cell).values())]
         if large:
             return f"{shown(large[0])} has no % sign, but other cells do. Write them alike."
-    if kind is Kind.TIME and len({len(re.findall(r"[:.]\d\d\b", cell)[:2]) for cell in sample}) > 1:
+    if kind is Kind.TIME and len(set(map(_has_seconds, sample))) > 1:
         return "some times have seconds and some do not. Write all as h:mm:ss."
     if kind is not Kind.CATEGORY:
         return None

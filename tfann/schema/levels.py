@@ -17,7 +17,7 @@ from tfann.tables.table import tidy
 # Neither takes 1,000, which may be one or a thousand.
 _NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+|,(?!\d{3}$)\d+)?([eE][-+]?\d\d?)?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)(\.|,(?!000$))0+")
-_ALLELES = re.compile(r"(([a-z])\2)+", re.IGNORECASE)
+_ALLELES = re.compile(r"(([a-z])[/|]?\2[ ;,]?)+", re.IGNORECASE)
 _RARE_SHARE = 0.2  # of a word's rows: more is a habit, and no slip
 TRUTHS = {
     **dict.fromkeys(("true", "1", "wahr", "vrai", "verdadero"), True),

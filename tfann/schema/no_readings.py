@@ -14,9 +14,13 @@ _FAR = 3  # ranges from the rest of its column
 # real, but would squeeze the others to nothing, and the missing indicator still tells them apart.
 _ABSURD_INPUT, _ABSURD_TARGET = 100, 1e4
 _ABSURD_SHARE, _LEAST_SANE, _MOST_CODES = 0.2, 8, 20
+_BEYOND_BELIEF = (1e4, 1e9)  # times the rest: for one or two different values, and for more
+_CHANCE = 0.005
 _DECADES = 1000  # a column whose middle values span this ratio is judged in logarithm
 _FLOOR_RANK, _FLOOR_SCORE = 0.3, 3  # a mean rank this low, by this many standard errors
 _NEIGHBOURS = 5
+# From the rows in doubt to the other numeric columns (N, K), standardised and without gaps.
+Witnesses = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,41 @@ def _absurd(values: np.ndarray, factor: float) -> np.ndarray:
     return values[:0]
 
 
-def _is_a_floor(values: np.ndarray, marker: float, others: Callable[[], np.ndarray]) -> bool:
+def _is_a_code(value: float) -> bool:
+    """All nines, or the end of an integer's range, perhaps scaled."""
+    digits = int(np.format_float_positional(abs(value)).replace(".", ""))
+    return digits >= 999 and (
+        set(str(digits)) == {"9"} or 1 in (digits.bit_count(), (digits + 1).bit_count())
+    )
+
+
+def _are_real(values: np.ndarray, far: np.ndarray, is_target: bool, others: np.ndarray) -> bool:
+    """A failed reading strikes any row, mostly with one code. A real extreme shows elsewhere."""
+    at = np.isin(values, far)
+    ratio = _BEYOND_BELIEF[len(far) > 2]
+    if np.abs(far).min() > ratio * np.nanmax(np.abs(values[~at])) or all(map(_is_a_code, far)):
+        return False
+    if is_target and len(far) > 2:
+        return True
+    own, rest = others[at], others[~at]
+    is_apart = (np.abs(own) >= _FAR).all(axis=0)
+    if len(far) == 1 < len(own):  # one failure may put a code in every channel
+        own, rest, is_apart = own[:, ~is_apart], rest[:, ~is_apart], is_apart[:0]
+    beyond = np.minimum(
+        (rest >= own.min(axis=0)).sum(axis=0), (rest <= own.max(axis=0)).sum(axis=0)
+    )
+    chances = 2 * own.shape[1] * ((beyond + 1) / (len(rest) + 1)) ** len(own)
+    return bool(is_apart.any() or (chances < _CHANCE).any())
+
+
+def _is_a_floor(values: np.ndarray, marker: float, others: Witnesses) -> bool:
     """Whether a negative number below positive ones is where they are cut off, and so is real."""
     at, rest = are_markers(values, [marker]), values >= 0
     lowest = np.unique(values[rest])[:_NEIGHBOURS]
     if lowest[0] - marker <= np.ptp(lowest):  # no further off than they are from each other
         return True
     # A failed reading strikes any row; a floor, those that the other columns say should be low.
-    x = others()
+    x = others(at)
     if not x.shape[1]:
         return False
     x = np.column_stack(
@@ -74,15 +105,16 @@ def no_readings(
     values: np.ndarray,
     candidates: tuple[float, ...],
     is_target: bool,
-    others: Callable[[], np.ndarray],
+    others: Witnesses,
 ) -> NoReadings:
-    """`others` gives the table's other numeric columns (N, K), standardised and without gaps."""
     present = values[~np.isnan(values)]
     rest = present[~are_markers(present, candidates + _OVERLOADS)]
     if not candidates or not len(rest):
         return NoReadings((), (), ())
     occurs = len(rest) < len(present)
     absurd = _absurd(rest, _ABSURD_TARGET if is_target else _ABSURD_INPUT)
+    if len(absurd) and _are_real(values, absurd, is_target, others(np.isin(values, absurd))):
+        absurd = absurd[:0]
     rest = rest[~np.isin(rest, absurd)] if len(absurd) else rest
     low, high = rest.min(), rest.max()
     span = (high - low) or abs(high)

@@ -103,15 +103,11 @@ def screened(
                 f"{table.place(row, index)}: {shown(table.cell(row, index))} {text}{extent}."
             )
 
-    def others() -> np.ndarray:
+    def others(rows: np.ndarray) -> np.ndarray:
         numeric = (p for p in profiles if p.column.kind is not Kind.CATEGORY and p.index != index)
         # A column that has the same number in the same rows would only confirm itself.
-        apart = [
-            p
-            for p in numeric
-            if not (are_markers(p.values, options.no_reading) & (p.values == values)).any()
-        ]
-        return standardised(apart[:_MOST_WITNESSES], len(table))
+        apart = [p for p in numeric if not (p.values[rows] == values[rows]).any()]
+        return standardised(apart[-_MOST_WITNESSES:], len(table))
 
     infinite = np.abs(values) > LARGEST
     remark(infinite, "is not finite and counts as missing")

@@ -21,6 +21,8 @@ def _unfit_as_target(profile: Profile, config: Config) -> str | None:
     column = profile.column
     if not len(profile.present):
         return "has no values"
+    if len(profile.present) == 1 < len(profile.values):
+        return "has only one value"
     if config.classifies:
         is_unlikely = not config.target and is_free_text(profile)
         if is_unlikely or not 2 <= len(column.levels) <= limits.CLASSES:
@@ -29,6 +31,8 @@ def _unfit_as_target(profile: Profile, config: Config) -> str | None:
         return None
     if column.kind is not Kind.NUMBER:
         example = shown(column.show(profile.present[0]))
+        if column.kind is Kind.TIME:
+            return f"holds times, such as {example}, which are durations only if --target names it"
         return f"holds {'text' if column.levels else 'dates'}, such as {example}"
     return "only counts the rows" if not config.target and is_counter(profile) else None
 
@@ -54,7 +58,8 @@ def _target_problem(profile: Profile, found: Survey, config: Config) -> str | No
     unfit = _unfit_as_target(profile, config)
     if unfit is None:
         return None
-    has_labels = profile.column.levels and not is_free_text(profile) and not config.classifies
+    repeats = 1 < len(profile.column.levels) <= len(profile.present) / 2
+    has_labels = repeats and not is_free_text(profile) and not config.classifies
     labels = f" To predict the labels of {name}, set `task: classification`." if has_labels else ""
     source = found.table.source.name
     if config.target:

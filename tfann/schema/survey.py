@@ -207,7 +207,9 @@ def survey(data: Any, config: Config) -> Survey:
     for index in named["weight"]:
         profiles[index] = _as_weights(profiles[index], table, kept)
         kept &= profiles[index].values != 0
-    rows = np.flatnonzero(kept) if kept.any() else np.arange(len(table))
+    is_text = profiles[named["target"][0]].column.levels and not config.classifies
+    # A target that will be refused must not make the other columns look empty.
+    rows = np.flatnonzero(kept) if kept.sum() > 1 and not is_text else np.arange(len(table))
     profiles = [with_range(profile, rows) for profile in profiles]
     reasons = [_reason(table, profile, named, config) for profile in profiles]
     return Survey(

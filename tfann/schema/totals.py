@@ -41,6 +41,9 @@ class Numbers:
     columns: list[np.ndarray]
     key: int
 
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
     def rows(self, chosen: slice | np.ndarray) -> np.ndarray:
         return np.column_stack([column[chosen] for column in self.columns])
 
@@ -116,7 +119,7 @@ def _is_verified(row: int, label: str, is_labelled: np.ndarray, numbers: Numbers
 
 def _labelled(labels: dict[int, tuple[int, str]], numbers: Numbers) -> set[int]:
     """The labelled rows that are summaries. The others' labels are names or levels."""
-    size = len(numbers.columns[0])
+    size = len(numbers)
     is_labelled = np.isin(np.arange(size), list(labels))
     found: set[int] = set()
     for text, count in Counter(text for _, text in labels.values()).most_common():
@@ -126,6 +129,15 @@ def _labelled(labels: dict[int, tuple[int, str]], numbers: Numbers) -> set[int]:
             found.update(rows)
         elif count > 2:
             is_labelled[rows] = False
+    for row, (_, text) in list(labels.items())[-_EDGE_ROWS:]:
+        own, name = numbers.rows(slice(row, row + 1))[0], statistic_named(text) or "sum"
+        if (
+            row not in found
+            and row - 1 in labels
+            and _is_statistic(own, numbers.rows(slice(row)), name)
+        ):
+            found.add(row)
+            is_labelled[:row] = False  # they are among its terms, as a person named Max is
     for row, (index, text) in labels.items():
         # A word among numbers cannot be an observation, so at the table's edge it needs no proof.
         is_at_edge = min(row, size - 1 - row) < _EDGE_ROWS and len(text) > 2
@@ -212,15 +224,30 @@ class Totals:
                 doubtful.append(row)
             self._add(own)
         self._unsummed = numbers.take(slice(start, None))
-        if (
-            not found
-            and len(key) > _MANY_TERMS
-            and abs(key[1:].sum() - key[0]) <= _TOLERANCE * abs(key[0])
-        ):
-            top, rest = numbers.rows(slice(1))[0], _terms(numbers.rows(slice(1, None)))
-            if self._sums(rest, top, _MANY_TERMS):  # the total stands above its terms
-                found.append(0)
         return found, doubtful
+
+    def _above_their_terms(self, numbers: Numbers) -> list[int]:
+        upwards, turned = Totals(), numbers.take(slice(None, None, -1))
+        upwards._start_block("upwards", turned)
+        return [len(numbers) - 1 - row for row in upwards._unlabelled(turned)[0]]
+
+    def _closing(self, numbers: Numbers) -> tuple[list[int], list[int]]:
+        """Statistics in the last rows, a sum among them; and a last row that sums some columns."""
+        starts = range(len(numbers) - 1, max(len(numbers) - _EDGE_ROWS, _MANY_TERMS) - 1, -1)
+        tail = dict(zip(starts, numbers.rows(np.array(starts, int)), strict=True))
+        last = len(numbers) - 1
+        large = [r for r in tail if _lies_outside(numbers, r, range(len(numbers.columns)), 2)]
+        if not large:
+            return [], []
+        for start in starts:
+            above = numbers.rows(slice(start))
+            if large[0] >= start and self._sums(_terms(above), tail[large[0]], _MANY_TERMS):
+                rows = range(start, last + 1)
+                if all(any(_is_statistic(tail[r], above, n) for n in _STATISTICS) for r in rows):
+                    return list(rows), []
+        terms = _terms(numbers.rows(slice(last)))
+        is_sum = terms.add_up_to(tail[last], _EXACT) & (terms.count >= _MANY_TERMS)
+        return [], [last] if (is_sum & (np.abs(tail[last]) > 2 * terms.largest)).any() else []
 
     def rows(self, table: Table, numbers: Numbers) -> np.ndarray:
         """The totals among this block's rows. A row that may be one is an error."""
@@ -230,8 +257,16 @@ class Totals:
         others = np.delete(np.arange(len(table)), list(labelled))
         rest = numbers.take(others) if labelled else numbers
         found, doubtful = self._unlabelled(rest)
-        if len(found) == 1 and not _lies_outside(rest, found[0], range(len(rest.columns)), 1):
-            found = []  # by chance, as small whole numbers may
+        found = found or self._above_their_terms(rest)
+        # Small whole numbers may add up by chance, and a calibration's standards by design.
+        if len(found) == 1 and not _lies_outside(
+            rest, found[0], range(len(rest.columns)), 3 if _are_proportional(rest) else 1
+        ):
+            found = []
+        closing, partial = self._closing(rest) if len(found) < 2 else ([], [])
+        found = sorted({*found, *closing})
+        if partial and partial[0] not in found:
+            raise _doubt(table, others[partial[0]], numbers.indices[numbers.key])
         doubtful += [
             int(np.searchsorted(others, row))
             for row, (_, text) in labels.items()
@@ -248,6 +283,12 @@ class Totals:
                 f"out{more} (`keep_totals: true` keeps it)."
             )
         return rows
+
+
+def _are_proportional(numbers: Numbers) -> bool:
+    rows = np.nan_to_num(numbers.rows(slice(_FIRST_WINDOW)), posinf=0, neginf=0)
+    sizes = np.linalg.svd(rows / np.abs(rows).max(axis=0).clip(1e-300), compute_uv=False)
+    return bool(sizes[1:].sum() < 0.05 * sizes[0])
 
 
 def _lies_outside(

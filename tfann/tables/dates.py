@@ -19,7 +19,8 @@ _MONTHS = {
     for spelling in (name, name[:3], name[:4])
 }
 _CLOCK = (
-    r"(?P<hour>\d{1,2})(?::|\.(?=\d\d\.))(?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"(?P<hour>\d{1,2})(?::(?!\d\d\.)|\.(?=\d\d\.))(?P<minute>[0-5]\d)"
+    r"(?:[:.](?P<second>[0-5]\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_h>\d\d):?(?P<zone_m>\d\d)?)?"
 )
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
@@ -43,12 +44,13 @@ _DATES = [
 ]
 _SHORT_MONTH = re.compile(r"([a-z]{3,9})\.?[-/ ]?(\d\d)")
 _YEARLESS = re.compile(r"\d\d?\.?[-/ ]([a-z]{3,9})|([a-z]{3,9})\.?[-/ ]\d")
-_DOTTED_MONTH = re.compile(rf"(0[1-9]|1[0-2])\.{_YEAR}")
+_DOTTED_MONTH = re.compile(rf"(0?[1-9]|1[0-2])\.{_YEAR}")
 _DURATION = re.compile(
     r"(?:(?P<days>-?\d+) ?d(?:ays?)?,? \+?|(?P<minus>-))?"
     r"(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?",
     re.ASCII,
 )
+LAP_TIME = re.compile(r"(\d+):([0-5]\d[.,]\d+)", re.ASCII)
 _EPOCH = date(1970, 1, 1)
 _LAST_SHORT_YEAR = 68  # two-digit years are 1969 to 2068, as in POSIX
 ORDERS = ("day_first", "month_first", "year_first")
@@ -139,12 +141,16 @@ def lacks_only_a_year(cell: str) -> bool:
 
 
 def are_dotted_months(cells: list[str]) -> bool:
-    """01.2015 is also a number, but nobody writes one so."""
-    return all(map(_DOTTED_MONTH.fullmatch, cells)) and any(cell[0] == "0" for cell in cells)
+    """01.2015 is also a number, but nobody writes one so, or has only such ones."""
+    if not all(map(_DOTTED_MONTH.fullmatch, cells)):
+        return False
+    return any(cell[0] == "0" for cell in cells) or len({cell[:-5] for cell in cells}) > 3
 
 
 def duration_seconds(cell: str) -> float | None:
-    """Of h:mm, h:mm:ss or "2 days h:mm:ss"."""
+    """Of h:mm, h:mm:ss, m:ss.s or "2 days h:mm:ss"."""
+    if lap := LAP_TIME.fullmatch(cell.strip()):
+        return 60 * int(lap[1]) + float(lap[2].replace(",", "."))
     match = _DURATION.fullmatch(cell.strip().lower())
     if not match:
         return None

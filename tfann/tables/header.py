@@ -11,18 +11,25 @@ from tfann.tables.shape import Row, Shape, filled, is_value
 from tfann.text import shown
 
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|\S*[°%‰µμΩ/²³^]\S*|deg.{0,6}|[-–—_=]+|[kmcnugd]?(m|g|s|l|n|pa|v|a|w|j|hz|k|wh|mol|bar|nm)[23]?"
-    r"|c|f|h|hr|d|t|min|sec|ms|psi|ppm|ppb|rpm|atm|db|cp|ft|in|lb|lbf|pct|rad|ohm|eur|usd|[$€£]|ts|rn|units?"
-    r"|(second|minute|hour|day|year|volt|amp|watt|newton|met(er|re)|gram|count)s?|percent|celsius|kelvin",
+    r"[(\[].*[)\]]|(?![a-z]\w*[_(\[]|(?-i:[A-Z])\w+/)\S*[°%‰µμΩ/²³^]\S*|deg.{0,6}|[-–—_=]+"
+    r"|[kmcnugd]?(m|g|s|l|n|pa|v|a|w|j|hz|k|wh|mol|bar|nm|gf)[23]?|c|f|h|d|t|[$€£]|a\.?u\.?"
+    r"|psi|ppm|ppb|rpm|atm|db|cp|ft|in|lbf|pct|rad|eur|usd|ts|rn|percent|celsius|kelvin|feet|inch"
+    r"|(hr|min|sec|lb|gal|ohm|unit|second|minute|hour|day|year|volt|amp|watt|newton|met(er|re)"
+    r"|gram|count|mile|ton|tonne|lit(er|re))s?|(float|int)\d*|double|numeric",
     re.IGNORECASE,
 )
 _SETTING = re.compile(r".*[:=].*")
+# They may name a column of text, but none of numbers.
+_SETTING_NAME = re.compile(r"operator|user|author|instrument|title|project|file ?name", re.I)
 _LEAST_SERIES = 3
 
 
 def unit_share(cells: list[str]) -> float:
+    """A single letter counts half: it may as well be a quantity's symbol."""
     texts = filled(cells)
-    return sum(bool(_UNIT.fullmatch(text)) for text in texts) / max(len(texts), 1)
+    units = [text for text in texts if _UNIT.fullmatch(text)]
+    halves = sum(len(text) == 1 and text.isalpha() for text in units)
+    return (len(units) - halves / 2) / max(len(texts), 1)
 
 
 def _is_series(cells: list[str]) -> bool:
@@ -31,25 +38,30 @@ def _is_series(cells: list[str]) -> bool:
     return bool((steps > 0).all() or (steps < 0).all())
 
 
-def _merit(cells: list[str], shape: Shape) -> float:
-    """About how many of the table's columns the line would name."""
+def _merit(cells: list[str], shape: Shape, is_first: bool) -> float:
+    """About how many of the table's columns the line would name. Units never come first."""
     texts = set(filled(cells[: shape.width]))
     values = sum(map(is_value, texts))
     if values >= _LEAST_SERIES and _is_series(cells):
         values = 0
     beyond = max(len(filled(cells[shape.width :])) - 1, 0)  # a last column may have no cells
     names = len(texts) - values - beyond
-    return names / 2 if unit_share(cells) > 0.6 else names
+    return names / 2 if unit_share(cells) > 0.6 and not is_first else names
 
 
-def _of_two_alike(upper: Row, lower: Row, source: str) -> Row:
+def _of_two_alike(upper: Row, lower: Row, shape: Shape, source: str) -> Row:
     """Of neighbouring lines of equal merit, the one with the names."""
+    names_a_setting = 0 in shape.value_columns and _SETTING_NAME.fullmatch(upper[1][0].strip())
+    if names_a_setting and unit_share(lower[1]) <= 0.5:
+        return lower
     if unit_share(lower[1]) > unit_share(upper[1]) or lower[1] == upper[1]:
         return upper
     if unit_share(upper[1]) > unit_share(lower[1]) or any(map(_SETTING.fullmatch, upper[1])):
         return lower
     if unit_share(lower[1]) > 0 or len(set(filled(lower[1]))) < len(filled(lower[1])):
         return upper
+    if all(1 < len(low) < len(up) for up, low in zip(upper[1], lower[1], strict=False) if low):
+        return upper  # units are short
     raise TfannError(
         f"{source}: both line {upper[0]}, {shown(upper[1])}, and line {lower[0]}, "
         f"{shown(lower[1])}, could name the columns. Set `header: {upper[0]}` or "
@@ -59,7 +71,7 @@ def _of_two_alike(upper: Row, lower: Row, source: str) -> Row:
 
 def best_header(blocks: list[list[Row]], shape: Shape, source: str) -> Row:
     """`blocks` are the candidates, in runs that blank lines separate."""
-    merits = [[_merit(cells, shape) for _, cells in block] for block in blocks]
+    merits = [[_merit(row[1], shape, row is block[0]) for row in block] for block in blocks]
     best = max(map(max, merits))
     # Of equally good blocks, the one nearest to the data.
     block, own = next(
@@ -68,7 +80,7 @@ def best_header(blocks: list[list[Row]], shape: Shape, source: str) -> Row:
     header, *rivals = (row for row, merit in zip(block, own, strict=True) if merit == best)
     for rival in rivals:
         is_data = shape.shares_a_text(rival[1]) or any(map(is_value, rival[1]))
-        header = header if is_data else _of_two_alike(header, rival, source)
+        header = header if is_data else _of_two_alike(header, rival, shape, source)
     values, words = shape.count(header[1])
     if values > words and not _is_series(header[1]):
         raise TfannError(

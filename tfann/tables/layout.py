@@ -1,12 +1,13 @@
 """Where the table is among a file's lines: titles and settings, the header, units, a footer."""
 
+import re
 from dataclasses import dataclass
 
 from tfann import limits
 from tfann.config.keys import Files
 from tfann.errors import TfannError
 from tfann.notes import note
-from tfann.tables.header import best_header, completed
+from tfann.tables.header import best_header, completed, unit_share
 from tfann.tables.numbers import missing_test
 from tfann.tables.shape import Row, Shape, filled, is_blank, is_value, shape_of, statistic_named
 from tfann.tables.table import Expected, tidy
@@ -15,7 +16,8 @@ from tfann.text import shown
 SAMPLE_ROWS = 500
 FOOTER_ROWS = 100
 _MOST_SETTINGS = 40  # lines that look like data, above the real header
-_MOST_UNIT_ROWS = 20
+_MISTYPED = re.compile(r"[-+]?[\d.,]+ ?\S{1,3}")  # a number, as 1O or 5 mm
+_FEW_LINES, _MOST_UNIT_ROWS = 2, 20
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,22 @@ def _first_data(rows: list[Row], shape: Shape, start: int) -> int:
     )
 
 
-def _preamble(rows: list[Row], shape: Shape) -> tuple[int, int]:
+def _are_settings(rows: list[Row], data: int, shape: Shape) -> bool:
+    """Whether these rows, which look like data from `data` on, are too slight to be a table."""
+    lines = [cells for _, cells in rows[data:] if shape.is_data(cells)]
+    has_header = any(shape.is_full(cells) and not shape.count(cells)[0] for _, cells in rows[:data])
+    are_labelled = not any(is_value(cells[0]) for cells in lines)
+    if is_blank(rows[-1][1]):
+        is_pairs = len(shape.value_columns) == 1  # as "Operator,Jane" above "Gain,2" is
+        return len(lines) <= _FEW_LINES or (are_labelled and (is_pairs or not has_header))
+    return not has_header and (are_labelled or len(lines) <= _FEW_LINES)
+
+
+def _preamble(rows: list[Row], shape: Shape, source: str) -> tuple[int, int]:
     """The span of rows that holds the header. Settings above it may look like a short table."""
     start, data = 0, _first_data(rows, shape, 0)
     for index in range(data + 1, min(data + _MOST_SETTINGS, len(rows))):
-        cells = rows[index][1]
+        line, cells = rows[index]
         if index <= data or not shape.is_full(cells) or shape.count(cells)[0]:
             continue
         names, words = filled(cells), shape.count(cells)[1]
@@ -59,6 +72,11 @@ def _preamble(rows: list[Row], shape: Shape) -> tuple[int, int]:
         is_new = len(set(names)) == len(names) and all(cells != row[1] for row in rows[:index])
         leads_more = len(rows) - index > 2 * (index - data) and not shape.shares_a_text(cells)
         if words == len(shape.value_columns) and stands_apart and is_new and leads_more:
+            if not _are_settings(rows[start:index], data - start, shape):
+                raise TfannError(
+                    f"{source}, line {line}: {shown(cells)} stands among rows of numbers. If the "
+                    f"table starts there, set `header: {line}`; if not, correct or delete the line."
+                )
             start, data = index, _first_data(rows, shape, index)
     return start, data
 
@@ -66,40 +84,48 @@ def _preamble(rows: list[Row], shape: Shape) -> tuple[int, int]:
 def _find_header(rows: list[Row], shape: Shape, source: str) -> Row | None:
     if not shape.value_columns:
         return next(row for row in rows if shape.is_full(row[1]))
-    start, data = _preamble(rows, shape)
+    start, data = _preamble(rows, shape, source)
     blocks: list[list[Row]] = [[]]
     for row in rows[start:data]:
         if is_blank(row[1]):
             blocks.append([])
-        elif shape.is_full(row[1]):
+        elif shape.is_full(row[1]) and not all(map(missing_test(shape.missing), row[1])):
             blocks[-1].append(row)
     if any(blocks):
         return best_header(list(filter(None, blocks)), shape, source)
     if data == len(rows):
         return None
     # A few names right above the data are a header that does not fit, and not a title.
-    if data and len(filled(rows[data - 1][1])) > 1 and not any(map(is_value, rows[data - 1][1])):
+    above = [c for c in rows[data - 1][1] if not missing_test(shape.missing)(c)] if data else []
+    if len(above) > 1 and not any(map(is_value, above)):
         return rows[data - 1]
     names = filled(rows[data][1])
     is_numbering = len(names) > 1 and names == [str(i) for i in range(len(names))]
     return rows[data] if is_numbering and len(rows) > 1 else None  # as pandas names columns
 
 
-def _is_below_header(cells: list[str], shape: Shape) -> bool:
+def _is_below_header(cells: list[str], shape: Shape, expected: Expected) -> bool:
     """Units, settings or statistics between the header and the data."""
     label, (values, words) = shape.label(cells), shape.count(cells)
     if label and (statistic_named(label) or len(cells) < shape.width):
         return True
+    is_named = any(
+        cell.strip() and index not in shape.value_columns for index, cell in enumerate(cells)
+    )
+    if expected.keeps_empty_rows and is_named and not unit_share(cells):  # a row to predict
+        return False
     return words > 0 and values <= words // 3 and not shape.shares_a_text(cells)
 
 
-def _under_header(rows: list[Row], header: Row, shape: Shape, source: str) -> Layout:
+def _under_header(
+    rows: list[Row], header: Row, shape: Shape, source: str, expected: Expected
+) -> Layout:
     at = rows.index(header)
     last, final = at, max(index for index, row in enumerate(rows) if not is_blank(row[1]))
     for index in range(at + 1, min(at + _MOST_UNIT_ROWS, final)):
         line, cells = rows[index]
         if not is_blank(cells):
-            if not _is_below_header(cells, shape):
+            if not _is_below_header(cells, shape, expected):
                 break
             note(f"{source}, line {line}: {shown(cells)} is taken as units, not data.")
             last = index
@@ -137,7 +163,7 @@ def find_layout(rows: list[Row], source: str, options: Files, expected: Expected
         layout = Layout([str(i) for i in range(shape.width)], start, shape, has_header=False)
         note(f"{source} has no header, so its columns are named 0 to {shape.width - 1}.")
     else:
-        start, layout = header[0], _under_header(rows, header, shape, source)
+        start, layout = header[0], _under_header(rows, header, shape, source, expected)
     if content[0][0] < start:
         note(f"{source}: the table starts at line {start}; what is above it is skipped.")
     return layout
@@ -145,6 +171,8 @@ def find_layout(rows: list[Row], source: str, options: Files, expected: Expected
 
 def _is_remark(cells: list[str], shape: Shape) -> bool:
     """A line that cannot be a row of the table, wherever it stands."""
+    if _MISTYPED.fullmatch("".join(cells).strip()):
+        return False
     if len(cells) == 1 and shape.width > 2:
         return not is_value(cells[0]) and not missing_test(shape.missing)(cells[0])
     is_short = len(cells) < shape.width or len(filled(cells)) == 1

@@ -25,7 +25,9 @@ _DRESSED = re.compile(
     rf"(?P<exponent>[ed][-+]?\d+)? ?(?P<percent>%?)[{CURRENCIES}]?(?P<after>-?)",
     re.ASCII,
 )
-_UNCERTAINTY = re.compile(r" ?(±|\+/?-) ?[\d.,]+(e[-+]?\d+)? ?%?$|(?<=\d) ?\([\d.,]+\)$")
+_UNCERTAINTY = re.compile(  # 1(2), with so few digits, is a label
+    r" ?(±|\+/?-) ?[\d.,]+(e[-+]?\d+)? ?%?$|((?<=\d) |(?<=[.,]\d)|(?<=[\d.,]\d\d))\([\d.,]+\)$"
+)
 _BEYOND = re.compile(r"(?P<side>[<≤>≥])=? ?(?P<limit>.+)")
 # Not Nd, which is an element, nor words such as Trace that may name a column.
 _UNDETECTED = re.compile(

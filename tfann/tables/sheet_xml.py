@@ -24,6 +24,7 @@ _FORMULA = re.compile(
     + _TAG
     + rb"v>([^<]*))?"
 )
+_SUMMARY = re.compile(r"=[\w.]+\((?:\d+[,;])?\[?\.?([A-Z]+)\d+:\.?\1\d+\]?\)")
 _HIDDEN = re.compile(_TAG + rb'(row|col) ([^>]*hidden="(?:1|true)"[^>]*)')
 _EMPTY_ODS_ROWS = re.compile(
     rb'(<table:table-row [^>]*number-rows-repeated=")\d{4,}'
@@ -62,6 +63,16 @@ def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
     return posixpath.normpath(posixpath.join("xl", target)).lstrip("/")
 
 
+def _without_summaries(formulas: dict[Cell, str]) -> dict[Cell, str]:
+    """A formula over its own column is a total, whose value nobody needs."""
+
+    def is_summary(column: int, formula: str) -> bool:
+        span = _SUMMARY.fullmatch(formula.replace("$", ""))
+        return span is not None and span[1] == column_letters(column)
+
+    return {cell: text for cell, text in formulas.items() if not is_summary(cell[1], text)}
+
+
 def _uncalculated(xml: bytes, awaits_calculation: bool) -> dict[Cell, str]:
     """Programs that write formulas store no result for them, or a 0 for each."""
     if b"</f>" not in xml and b":f>" not in xml:
@@ -75,7 +86,7 @@ def _uncalculated(xml: bytes, awaits_calculation: bool) -> dict[Cell, str]:
             if address:
                 text = html.unescape(formula.decode(errors="replace"))
                 formulas[int(address[2]) - 1, _column(address[1])] = f"={text}"
-    return formulas
+    return _without_summaries(formulas)
 
 
 def _hidden(xml: bytes) -> tuple[frozenset[int], frozenset[int]]:
@@ -156,5 +167,9 @@ def ods_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
             column += _repeats(cell, "columns-repeated")
         row += _repeats(cells, "rows-repeated")
     return SheetFacts(
-        formulas, frozenset(hidden["rows"]), frozenset(hidden["columns"]), tuple(merges), packed
+        _without_summaries(formulas),
+        frozenset(hidden["rows"]),
+        frozenset(hidden["columns"]),
+        tuple(merges),
+        packed,
     )

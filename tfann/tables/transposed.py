@@ -7,13 +7,14 @@ import numpy as np
 
 from tfann.config.keys import Files
 from tfann.errors import TfannError
+from tfann.tables.dates import date_readings
 from tfann.tables.layout import has_names
 from tfann.tables.numbers import readings
 from tfann.tables.shape import Row, filled, is_value
 from tfann.tables.table import Expected
 from tfann.text import listed, shown
 
-_LEAST_RUNS, _GLANCED_CELLS = 5, 30
+_LEAST_RUNS, _LEAST_OBSERVATIONS, _GLANCED_CELLS = 5, 8, 30
 _ROW_SHARE = 0.5  # of the variance, which differences between rows must explain
 
 
@@ -48,7 +49,7 @@ def _looks_transposed(rows: list[list[str]]) -> bool:
     tops = [cell.get(".") for cell in map(readings, top[:_GLANCED_CELLS])]
     counts_up = None not in tops and len(set(np.diff(np.array(tops, float)).round(9))) == 1
     if counts_up or len(_sizes(rows[0])) < len(tops) / 2:  # the first row names the columns
-        if not _are_numbered(top):
+        if not _are_numbered(top[1:]) and not all(date_readings(f"{t} 2000") for t in top[1:-1]):
             return False
         body = rows[1:]
     names = [cells[0].strip() for cells in body]
@@ -58,8 +59,9 @@ def _looks_transposed(rows: list[list[str]]) -> bool:
     if len(sizes) < max(2, len(body) / 2):
         return False
     within = np.mean([np.var(own) for own in sizes])
-    # Without a header, names in front of each row are hint enough.
-    return body is rows or bool(within < (1 - _ROW_SHARE) * np.var(np.concatenate(sizes)))
+    # Without a header, or with hardly any rows, names in front of each row are hint enough.
+    is_slight = body is rows or len(body) < _LEAST_OBSERVATIONS
+    return is_slight or bool(within < (1 - _ROW_SHARE) * np.var(np.concatenate(sizes)))
 
 
 def is_transposed(rows: list[Row], source: str, options: Files, expected: Expected) -> bool:
