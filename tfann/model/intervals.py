@@ -57,9 +57,7 @@ class Unknowns:
     missing: np.ndarray  # (inputs, L): what the lack of an input adds
     unseen: np.ndarray  # (inputs, L): what a new level of it adds
     harder: np.ndarray  # (L,): the whole error for a later time or a new specimen
-    sign: (
-        int  # the input that shows a row to be such: a date, or a specimen's name; -1 if none does
-    )
+    sign: int  # the input that shows a row to be such, a date or a name; -1 if none does
     horizon: float  # for a date: how far ahead `harder` was measured
 
     def widened(

@@ -18,7 +18,7 @@ from tfann.notes import Severity, note
 from tfann.schema.no_readings import far_from_the_rest
 from tfann.text import number, shown
 from tfann.training.baselines import plane, response_surface
-from tfann.training.harder import HarderCase, harder_case
+from tfann.training.harder import HarderCase, drift, harder_case
 from tfann.training.problem import Problem
 from tfann.training.relations import relations
 from tfann.training.session import Session
@@ -35,7 +35,7 @@ Predictor = Callable[[np.ndarray], np.ndarray]
 class Evaluated:
     evaluation: Evaluation
     held: HeldRows | None  # to calibrate intervals on
-    harder: HarderCase | None
+    harder: HarderCase | None  # to widen them for
 
 
 def fold_spreads(problem: Problem, held: HeldOut) -> Spreads:
@@ -189,6 +189,8 @@ def evaluate(
     if harder:
         _note_harder(evaluation, harder.summary)
     _warn_if_useless(problem, evaluation)
+    if held and problem.folds and problem.folds.is_forward and not schema.classes:
+        harder = drift(problem, held, session)
     return Evaluated(evaluation, calibrating, harder)
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tfann.model.outcome import Harder
+from tfann.model.outcome import Case, Harder
 from tfann.model.scores import Scores, TargetScores
+from tfann.schema.encoding import UNSEEN
+from tfann.schema.folds import Folds
 from tfann.training.problem import SUBSET, Problem
-from tfann.training.relations import Relation
+from tfann.training.relations import Relation, stated_time
 from tfann.training.session import Session
 from tfann.training.strategies.candidate import HeldOut, held_out
 from tfann.training.strategies.families import probes
@@ -22,18 +24,25 @@ _LEAST_MISTAKES = 0.05  # more, for a classifier
 class HarderCase:
     summary: Harder
     relation: Relation
-    held: HeldOut  # the probes' predictions
+    held: HeldOut  # predictions of such rows
 
 
-def _probed(problem: Problem, session: Session) -> HeldOut:
-    assert problem.folds is not None
-    folds, found = problem.folds.every, []
-    for probe in probes(problem):
-        found.append(probe.held_outputs(probe.fit(folds, session.aside())))
-    outputs = np.nansum(found, axis=0)
-    if problem.schema.classes and len(found) > 1:  # they fitted each class's share, not its logit
+def _probed(problem: Problem, folds: Folds, session: Session, name: int | None = None) -> HeldOut:
+    """`name` is an input of which the held-out rows have levels that are new."""
+    problem, schema = replace(problem, folds=folds), problem.schema
+    fits = [probe.members(probe.fit(folds.every, session.aside())) for probe in probes(problem)]
+    found = []
+    for copy, rows in enumerate(map(problem.held_rows, folds.every)):
+        x = problem.data.x[rows]
+        if name is not None:
+            values = problem.data.values[rows]
+            values[:, name] = UNSEEN
+            x = schema.encode(values)
+        found.append(sum(member(x) for fit in fits for member in fit[copy]))
+    outputs = np.concatenate(found, dtype=np.float64)
+    if schema.classes and len(fits) > 1:  # they fitted each class's share, not its logit
         outputs = np.log(outputs.clip(_LEAST_CHANCE))
-    return held_out(problem, folds, outputs)
+    return held_out(problem, folds.every, outputs)
 
 
 def _is_clearly_worse(scores: Scores, than: Scores, rows: int) -> bool:
@@ -45,25 +54,28 @@ def _is_clearly_worse(scores: Scores, than: Scores, rows: int) -> bool:
 
 
 def _measured(
-    problem: Problem, relation: Relation, usual: TargetScores, session: Session
+    problem: Problem, relation: Relation, usual: TargetScores | None, session: Session
 ) -> HarderCase | None:
-    held = _probed(replace(problem, folds=relation.folds), session)
+    name = relation.sign if relation.case is Case.SPECIMEN else None
+    held = _probed(problem, relation.folds, session, name)
     scores, rows = problem.scores(held.outputs, held.rows), len(held.rows)
-    worse = [target for target in scores if _is_clearly_worse(scores[target], usual[target], rows)]
+    worse = [t for t in scores if not usual or _is_clearly_worse(scores[t], usual[t], rows)]
     if not worse:
         return None
     # The same probes on folds of the same sizes, so that only the rows' relation differs.
-    shuffled = replace(
-        relation.folds, labels=problem.random(SUBSET).permutation(relation.folds.labels)
-    )
-    control = _probed(replace(problem, folds=shuffled), session)
+    labels = problem.random(SUBSET).permutation(relation.folds.labels)
+    control = _probed(problem, replace(relation.folds, labels=labels), session)
     easy = problem.scores(control.outputs, control.rows)
     harder = {t: scores[t] for t in worse if _is_clearly_worse(scores[t], easy[t], rows)}
-    return (
-        HarderCase(Harder(relation.case, harder, relation.remedy), relation, held)
-        if harder
-        else None
-    )
+    if not harder:
+        return None
+    return HarderCase(Harder(relation.case, harder, relation.remedy), relation, held)
+
+
+def drift(problem: Problem, held: HeldOut, session: Session) -> HarderCase | None:
+    """Where the folds go forward in time already: whether later rows are harder than others."""
+    found = _measured(problem, stated_time(problem), None, session)
+    return replace(found, held=held) if found else None
 
 
 def harder_case(

@@ -14,7 +14,7 @@ from tfann.training.specimens import find_specimens
 from tfann.training.strategies.candidate import HeldOut
 
 _LEAST_ROWS, _LEAST_DATES = 20, 8
-_MOST_ROWS, _MOST_COLUMNS = 50_000, 100
+_MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 50_000, 100, 6
 _STRETCHES = 10
 _ALIKE, _VERY_ALIKE, _CHANCE = 0.2, 0.5, 4  # correlations of neighbours, and standard errors
 _SORTED = 0.995  # a rank correlation with the rows' order
@@ -51,6 +51,12 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool(abs(_ranks(values) @ _ranks(np.arange(len(values), dtype=float))) > _SORTED)
 
 
+def _horizon(times: np.ndarray, folds: Folds) -> float:
+    assert folds.cuts is not None
+    first, last = np.nanmin(times), np.nanmax(times)
+    return float((last - folds.cuts[0]) / folds.count or last - first)
+
+
 def _later_times(problem: Problem, errors: np.ndarray) -> Relation | None:
     data = problem.data
     for index, column in enumerate(problem.schema.inputs):
@@ -59,30 +65,36 @@ def _later_times(problem: Problem, errors: np.ndarray) -> Relation | None:
             continue
         # Rows of one date may stand in any order, such as the target's.
         order = np.lexsort((problem.random(SUBSET).random(len(times)), times))
-        others = np.delete(data.values, index, axis=1)
-        if (
-            _likeness(np.hstack([data.truth, errors, others[:, :_MOST_COLUMNS]]), order).max()
-            < _ALIKE
-        ):
+        others = np.delete(data.values, index, axis=1)[:, :_MOST_COLUMNS]
+        if _likeness(np.hstack([data.truth, errors, others]), order).max() < _ALIKE:
             continue
         folds = forward_folds(times, DEFAULT_FOLDS, column.name)
-        if folds.cuts is not None and folds.count:
-            horizon = (column.high - folds.cuts[0]) / folds.count or column.high - column.low
+        if folds.count:
             remedy = f"set `time` to {shown(column.name)} to train for those"
-            return Relation(Case.LATER, folds, remedy, index, horizon)
+            return Relation(Case.LATER, folds, remedy, index, _horizon(times, folds))
     return None
+
+
+def stated_time(problem: Problem) -> Relation:
+    """The order that the key `time` gives."""
+    times, folds = problem.data.keys, problem.folds
+    assert times is not None and folds is not None
+    inputs = (i for i, own in enumerate(problem.data.values.T) if np.array_equal(own, times, True))
+    return Relation(Case.LATER, folds, "", next(inputs, None), _horizon(times, folds))
 
 
 def _new_specimen(problem: Problem) -> Relation | None:
     found = find_specimens(problem)
-    if found is None:
+    if found is None or problem.folds is None:
+        return None
+    placings = np.unique(found.units + 1j * problem.folds.labels)
+    if len(placings) == found.units.max() + 1:  # their inputs are identical, so no fold splits them
         return None
     labels = dealt(found.units, DEFAULT_FOLDS, np.zeros(len(found.units)), problem.random(SUBSET))
     key = shown(found.key) if found.key else "a column that names the specimen"
+    remedy = f"set `group` to {key} to train for that"
     folds = Folds(labels, DEFAULT_FOLDS, "by specimen")
-    return Relation(
-        Case.SPECIMEN, folds, f"set `group` to {key} to train for that", found.name_input
-    )
+    return Relation(Case.SPECIMEN, folds, remedy, found.name_input)
 
 
 def _other_stretches(problem: Problem, errors: np.ndarray) -> Relation | None:
@@ -99,18 +111,20 @@ def _other_stretches(problem: Problem, errors: np.ndarray) -> Relation | None:
     return Relation(Case.STRETCH, Folds(labels, DEFAULT_FOLDS, "in stretches"), remedy)
 
 
+def _errors(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """For every row; NaN for one that was not held out."""
+    errors = np.full(problem.data.y.shape, np.nan)
+    errors[rows] = problem.data.y[rows] - (
+        problem.schema.decode(outputs) if problem.schema.classes else outputs
+    )
+    return errors[:, :_MOST_OUTPUTS]
+
+
 def relations(problem: Problem, held: HeldOut, linear_outputs: np.ndarray) -> Iterator[Relation]:
     """Those that the table shows signs of, the most telling first."""
     if len(problem.data) < _LEAST_ROWS:
         return
-    own, linear = np.full(
-        (2, *problem.data.y.shape[:1], min(problem.schema.output_count, 6)), np.nan
-    )
-    for errors, outputs in ((own, held.outputs), (linear, linear_outputs)):
-        misses = problem.data.y[held.rows] - (
-            problem.schema.decode(outputs) if problem.schema.classes else outputs
-        )
-        errors[held.rows] = misses[:, : errors.shape[1]]
+    own, linear = (_errors(problem, held.rows, found) for found in (held.outputs, linear_outputs))
     if later := _later_times(problem, np.hstack([own, linear])):
         yield later
     if specimen := _new_specimen(problem):

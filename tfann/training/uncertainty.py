@@ -6,7 +6,6 @@ import numpy as np
 
 from tfann.model.intervals import LEVELS, Calibration, Unknowns, calibrate
 from tfann.model.network import Network
-from tfann.model.outcome import Case
 from tfann.model.region import Region
 from tfann.schema.encoding import UNSEEN
 from tfann.training.harder import HarderCase
@@ -18,7 +17,7 @@ _NOTICEABLE = 1.5  # times the others' error
 _MOST_SINGLE, _RUNS = 100, 40  # past so many inputs, runs of neighbours are blanked together
 _WORK, _LEAST_ROWS, _MOST_ROWS = 1e9, 60, 400
 # The probes are not the model, and a few stretches of time are little to go by.
-_MARGINS = {Case.LATER: 1.5, Case.SPECIMEN: 1.2}
+_MARGIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -59,16 +58,12 @@ def _moves(problem: Problem, network: Network) -> tuple[np.ndarray, np.ndarray]:
         for index in run:
             column = schema.inputs[index]
             if (levels := len(column.levels)) > 1 and moves.size:
-                own = (
-                    moves
-                    if len(run) == 1 and not column.has_missing
-                    else moved(np.array([index]), UNSEEN)
-                )
+                is_same = len(run) == 1 and not column.has_missing
+                own = moves if is_same else moved(np.array([index]), UNSEEN)
                 # A new level is one more draw from what the known ones came from: Student's t.
                 spread = np.sqrt(np.mean(own**2, axis=1) * (levels + 1) / (levels - 1))
-                unseen[:, index] = np.nan_to_num(spread)[:, None] * stdtrit(
-                    levels - 1, (1 + LEVELS) / 2
-                )
+                multiples = stdtrit(levels - 1, (1 + LEVELS) / 2)
+                unseen[:, index] = np.outer(np.nan_to_num(spread), multiples)
     return missing, unseen
 
 
@@ -81,9 +76,8 @@ def _with_seen_gaps(
         lacking, others = _quantiles(errors[gaps[:, index]]), _quantiles(errors[~gaps[:, index]])
         rest = is_plain & ~gaps[:, index]
         missing[index] = 0
-        if lacking[usual] > _NOTICEABLE * others[usual] and rest.sum() >= max(
-            _LEAST_SEEN, len(rest) / 3
-        ):
+        leaves_enough = rest.sum() >= max(_LEAST_SEEN, len(rest) / 3)
+        if lacking[usual] > _NOTICEABLE * others[usual] and leaves_enough:
             missing[index], is_plain = np.sqrt((lacking**2 - others**2).clip(0)), rest
     return missing, is_plain
 
@@ -92,11 +86,11 @@ def _harder(
     problem: Problem, case: HarderCase | None, target: int
 ) -> tuple[np.ndarray, int, float]:
     name = problem.schema.targets[target].name
-    if case is None or case.summary.case not in _MARGINS or name not in case.summary.scores:
+    if case is None or not case.summary.case.is_binding or name not in case.summary.scores:
         return np.zeros(len(LEVELS)), -1, 1.0
     errors = (case.held.outputs - problem.data.y[case.held.rows])[:, target]
     sign = -1 if case.relation.sign is None else case.relation.sign
-    return _MARGINS[case.summary.case] * _quantiles(errors), sign, case.relation.horizon
+    return _MARGIN * _quantiles(errors), sign, case.relation.horizon
 
 
 def fit_intervals(
@@ -112,5 +106,8 @@ def fit_intervals(
         calibrations.append(
             calibrate(x[plain], outputs[plain, target], y[plain, target], distance[plain])
         )
-        unknowns.append(Unknowns(own, unseen[target], *_harder(problem, case, target)))
+        harder, sign, horizon = _harder(problem, case, target)
+        if sign >= 0:  # what a new name adds is a part of the harder error
+            unseen[target, sign] = 0
+        unknowns.append(Unknowns(own, unseen[target], harder, sign, horizon))
     return tuple(calibrations), tuple(unknowns)

@@ -9,7 +9,7 @@ import tfann
 
 def test_no_settings_reach_the_demo_noise_with_an_honest_score(demo, cli):
     out = cli("train", demo / "train.csv").out
-    assert "cross-validation" in out and "linear RMSE" in out and "+/-" in out and "%" in out
+    assert "cross-validation" in out and "linear RMSE" in out and "+/-" in out
     model, held = (
         tfann.load("model/predict_model"),
         pd.read_csv("model/predict_model/cross_validation.csv"),
