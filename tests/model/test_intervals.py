@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, smooth
+from helpers import QUICK, fault, options, smooth, table
 
 import tfann
 
@@ -38,3 +38,33 @@ def test_intervals_need_enough_held_out_rows(saved):
         len(tfann.train(smooth(), **QUICK, validate_data_path="new.csv").predict(smooth(), 0.9))
         == 240
     )
+
+
+@pytest.fixture(scope="module")
+def with_levels():
+    def rows(seed, alloys):
+        frame, effects = smooth(400, seed), np.random.default_rng(seed).normal(0, 1, alloys)
+        frame.insert(0, "alloy", [f"A{seed}.{n % alloys}" for n in range(400)])
+        return frame.assign(y=frame.y + effects[np.arange(400) % alloys])
+
+    return tfann.train(rows(0, 8), **QUICK, folds=5), rows(0, 8), rows(1, 100)
+
+
+@pytest.mark.parametrize("lacking", [["a"], ["b"], ["a", "c"], ["alloy"], []])
+def test_intervals_reflect_a_missing_input_or_an_unseen_level(with_levels, lacking):
+    model, known, unseen = with_levels
+    rows = known.assign(**dict.fromkeys(lacking)) if lacking else unseen
+    _, low, high = model.predict(rows, interval=0.9).to_numpy().T
+    assert 0.8 < np.mean((low <= rows.y) & (rows.y <= high)) < 0.99
+
+
+def test_a_recipe_that_does_not_add_up_gets_a_note_and_no_interval(cli):
+    cli("train", fault("mixture-recipes.csv"), *options(**QUICK, folds=5))
+    known = pd.read_csv(fault("mixture-recipes.csv")).iloc[:, :4]
+    middle = known.mean()
+    wrong = middle + (known.max() - middle) * 40 / (known.max() - middle).sum()
+    pd.DataFrame([middle, wrong]).to_csv("n.csv", index=False)
+    ran = cli("predict", "n.csv", "--interval", 0.9, "--notes")
+    right, wrong = table(ran.out).to_numpy()[:, -4:]
+    assert all(right[:3]) and not right[3]
+    assert wrong[0] and not any(wrong[1:3]) and "unlike" in wrong[3] and "line 3" in ran.err

@@ -40,12 +40,14 @@ def test_a_moved_model_needs_no_training_file_and_a_row_no_company(cli):
 def test_validate_agrees_with_a_hand_calculation(saved, cli):
     FRESH.assign(y=FRESH.y + 3).to_csv("v.csv", index=False)
     scores = cli("validate", "v.csv", "--model", saved, "--json", *options(precision=3)).json
-    found = table(cli("predict", "v.csv", "--model", saved).out).astype(float)
+    found = table(cli("predict", "v.csv", "--model", saved, "--interval", 0.9).out).astype(float)
     errors = (found.predict - found.y).abs()
     by_hand = {
         "rmse": (errors**2).mean() ** 0.5,
         "mae": errors.mean(),
         "accuracy": (errors < 3).mean(),
+        "bias": (found.predict - found.y).mean(),
+        "coverage": ((found.iloc[:, -2] <= found.y) & (found.y <= found.iloc[:, -1])).mean(),
     }
     assert scores["rows"] == 240
     assert scores["targets"]["y"] == pytest.approx(by_hand | {"r2": r2(found.predict, found.y)})

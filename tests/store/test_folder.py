@@ -11,6 +11,7 @@ from helpers import QUICK, ROOT, options, snapshot
 import tfann
 from tfann.store.archive import json_array, read_arrays, write_arrays
 from tfann.store.folder import claimed
+from tfann.store.migrations import FORMAT
 
 
 def full(*arguments, **arrays):
@@ -62,12 +63,19 @@ def test_stale_files_go_and_the_users_stay(earlier, cli):
     assert (earlier / "config.yaml").read_text() == "# mine" and (earlier / "notes.txt").exists()
 
 
-def test_a_model_of_format_1_still_predicts_the_same():
-    folder = ROOT / "tests" / "format-1"
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_model_of_each_format_still_predicts_the_same(version):
+    folder = ROOT / "tests" / f"format-{version}"
     model, expected = tfann.load(folder), json.loads((folder / "expected.json").read_text("utf-8"))
     found = model.predict(expected["rows"], interval=0.9)
     np.testing.assert_allclose(found, expected["predictions"], rtol=1e-9)
     assert model.solve(maximize="y")["answers"] and model.outcome["cross_validation"]
+
+
+def holds(new, old):
+    if isinstance(old, dict):
+        return all(holds(new[key], value) for key, value in old.items())
+    return new == old
 
 
 def test_saving_a_model_of_format_1_again_writes_the_same_names_and_values():
@@ -75,5 +83,5 @@ def test_saving_a_model_of_format_1_again_writes_the_same_names_and_values():
     tfann.load(source).save("m")
     old, new = read_arrays(source / "model.npz"), read_arrays(Path("m/model.npz"))
     headers = [json.loads(arrays.pop("header").tobytes()) for arrays in (old, new)]
-    assert headers[0]["outcome"].items() <= headers[1]["outcome"].items()
+    assert holds(headers[1]["outcome"], headers[0]["outcome"])
     np.testing.assert_equal(new, old)

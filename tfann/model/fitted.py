@@ -74,6 +74,17 @@ class Fitted:
             smooth = (self.schema.encode(block) for block in _blocks(self.schema, values))
             return found & np.concatenate([self.region.excludes(x, _UNLIKE) for x in smooth])
 
+    def _distance(self, values: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """From the data, but for what has a measured cost: a later time, and a filled-in number."""
+        index = max((own.sign for own in self.unknowns), default=-1)
+        if index >= 0 and not (time := self.schema.inputs[index]).levels:
+            values = values.copy()
+            values[:, index] = values[:, index].clip(time.low, time.high)
+            x = self.schema.encode(values)
+        distance = self.region.distances(x).min(axis=1)
+        is_filled = np.isnan(values[:, self.schema.smooth_inputs]).any(axis=1)
+        return np.where(is_filled, distance.clip(max=_UNLIKE), distance)
+
     def _half_widths(
         self, level: float, values: np.ndarray, x: np.ndarray, outputs: np.ndarray
     ) -> np.ndarray:
@@ -86,21 +97,18 @@ class Fitted:
                 "Intervals need rows that the network did not train on, and this model held none "
                 "out. Train again with `folds: 5` or with `validate_data_path`."
             )
-        distance = self.region.distances(x).min(axis=1)
-        # A filled-in number may put a row off the data, but its cost has been measured.
-        distance[
-            np.isnan(values[:, self.schema.smooth_inputs]).any(axis=1) & (distance > _UNLIKE)
-        ] = _UNLIKE
+        distance = self._distance(values, x)
         halves = []
         for index, target in enumerate(self.schema.targets):
             half = self.calibrations[index].half_width(level, x, outputs[:, index], distance)
             ends = np.log([target.low, target.high]) if target.log else (target.low, target.high)
-            # Only its growth with the distance, which is no measurement, can make it that wide.
-            is_void = (distance > _MEANINGLESS) | (
-                (distance > _UNLIKE) & (half * target.scale > np.ptp(ends))
-            )
+            away = distance
             if self.unknowns:
                 own = self.unknowns[index]
-                half = own.widened(half, level, values, own.reach(self.schema, values))
+                reach = own.reach(self.schema, values)
+                half, away = own.widened(half, level, values, reach), np.maximum(distance, reach)
+            # So far away, its width is a guess; and one as wide as the target's range says nothing.
+            is_vast = half * target.scale > np.ptp(ends)
+            is_void = (distance > _MEANINGLESS) | ((away > _UNLIKE) & is_vast)
             halves.append(np.where(is_void, np.nan, half))
         return np.array(halves).T

@@ -15,7 +15,8 @@ from tfann.training.session import Session
 from tfann.training.strategies.candidate import HeldOut, held_out
 from tfann.training.strategies.families import probes
 
-_CLEARLY, _CHANCE = 1.25, 2  # a ratio of errors; what chance adds to it, times the root of the rows
+_CLEARLY, _NOTICEABLY = 1.25, 1.1  # ratios of errors: to bind the verdict, and to be mentioned
+_CHANCE = 2  # what chance adds to a ratio, times the root of the rows
 _LEAST_CHANCE = 0.01  # of a class, where a probe's output is below that
 _LEAST_MISTAKES = 0.05  # more, for a classifier
 
@@ -45,8 +46,8 @@ def _probed(problem: Problem, folds: Folds, session: Session, name: int | None =
     return held_out(problem, folds.every, outputs)
 
 
-def _is_clearly_worse(scores: Scores, than: Scores, rows: int) -> bool:
-    ratio = _CLEARLY + _CHANCE / np.sqrt(rows)
+def _is_clearly_worse(scores: Scores, than: Scores, rows: int, least: float) -> bool:
+    ratio = least + _CHANCE / np.sqrt(rows)
     own, other = scores.measures(), than.measures()
     if "mae" in own:  # by both, so that no single row decides
         return all((own[m] or 0) > ratio * (other[m] or 0) for m in ("rmse", "mae"))
@@ -59,14 +60,16 @@ def _measured(
     name = relation.sign if relation.case is Case.SPECIMEN else None
     held = _probed(problem, relation.folds, session, name)
     scores, rows = problem.scores(held.outputs, held.rows), len(held.rows)
-    worse = [t for t in scores if not usual or _is_clearly_worse(scores[t], usual[t], rows)]
+    least = max(_CLEARLY, relation.least_ratio)
+    worse = [t for t in scores if not usual or _is_clearly_worse(scores[t], usual[t], rows, least)]
     if not worse:
         return None
     # The same probes on folds of the same sizes, so that only the rows' relation differs.
     labels = problem.random(SUBSET).permutation(relation.folds.labels)
     control = _probed(problem, replace(relation.folds, labels=labels), session)
     easy = problem.scores(control.outputs, control.rows)
-    harder = {t: scores[t] for t in worse if _is_clearly_worse(scores[t], easy[t], rows)}
+    least = _CLEARLY if relation.case.is_binding else _NOTICEABLY
+    harder = {t: scores[t] for t in worse if _is_clearly_worse(scores[t], easy[t], rows, least)}
     if not harder:
         return None
     return HarderCase(Harder(relation.case, harder, relation.remedy), relation, held)

@@ -17,6 +17,7 @@ _LEAST_ROWS, _LEAST_DATES = 20, 8
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 50_000, 100, 6
 _STRETCHES = 10
 _ALIKE, _VERY_ALIKE, _CHANCE = 0.2, 0.5, 4  # correlations of neighbours, and standard errors
+_DESIGN_RATIO = 3  # a new run of a design is harder too, but less so than a new specimen
 _SORTED = 0.995  # a rank correlation with the rows' order
 
 
@@ -27,6 +28,7 @@ class Relation:
     remedy: str
     sign: int | None = None  # the input by which a model can tell that a row is of this case
     horizon: float = 1.0  # how far ahead of their training rows the folds reach
+    least_ratio: float = 1.0  # of its error to the usual one, if more is asked than for others
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -94,7 +96,8 @@ def _new_specimen(problem: Problem) -> Relation | None:
     key = shown(found.key) if found.key else "a column that names the specimen"
     remedy = f"set `group` to {key} to train for that"
     folds = Folds(labels, DEFAULT_FOLDS, "by specimen")
-    return Relation(Case.SPECIMEN, folds, remedy, found.name_input)
+    ratio = _DESIGN_RATIO if found.may_be_a_design else 1
+    return Relation(Case.SPECIMEN, folds, remedy, found.name_input, least_ratio=ratio)
 
 
 def _other_stretches(problem: Problem, errors: np.ndarray) -> Relation | None:

@@ -9,8 +9,9 @@ from tfann.schema.encoding import Kind
 from tfann.training.problem import Problem
 
 _LEAST_SPECIMENS = 5
-_LEAST_LONE = 10  # different values, for a single input to be a specimen's own
+_LEAST_LONE = 15  # different values, for a single input to be a specimen's own
 _OWN_SHARE = 0.6  # different values per specimen, from which an input is measured and not set
+_MOSTLY = 0.8
 _MOST_KEYS, _MOST_AXES, _MOST_LEFT_OUT = 30, 30, 8
 _MOST_ROWS, _PROBED_ROWS, _MOST_REPEATS = 20_000, 300, 40
 _GAP = 2.0  # the next neighbour is this much further than the last of the same specimen
@@ -21,6 +22,7 @@ class Specimens:
     units: np.ndarray  # (N,): each row's specimen, from 0
     key: str | None  # a column that tells them apart
     name_input: int | None = None  # a category by which the model knows a new one
+    may_be_a_design: bool = False  # whose runs are swept, and stand for no more than their inputs
 
 
 def _codes(values: np.ndarray) -> np.ndarray:
@@ -34,20 +36,21 @@ def _repeats(units: np.ndarray) -> bool:
     return len(sizes) >= _LEAST_SPECIMENS and bool(are_shared)
 
 
-def _within(units: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each column of `values`, whether it has one value for each unit."""
+def _within(units: np.ndarray, values: np.ndarray, share: float = 1.0) -> np.ndarray:
+    """For each column of `values`, whether this share of the rows has its unit's one value."""
     last = np.empty(units.max() + 1, int)
     last[units] = np.arange(len(units))
-    return ((values == values[last[units]]) | np.isnan(values)).all(axis=0)
+    return ((values == values[last[units]]) | np.isnan(values)).mean(axis=0) >= share
 
 
 def _are_measured(units: np.ndarray, constant: np.ndarray) -> bool:
     """A specimen brings its own values. A sweep's runs share a few settings."""
-    count = units.max() + 1
+    count, constant = units.max() + 1, constant[np.unique(units, return_index=True)[1]]
     own = [found for found in map(np.unique, constant.T) if len(found) >= _OWN_SHARE * count]
     if len(own) == constant.shape[1] == 1:
         steps = np.diff(own[0])
-        return count >= _LEAST_LONE and len(np.unique(steps.round(9))) > 0.7 * len(steps)
+        is_uneven = len(np.unique(steps.round(9))) > 0.5 * len(steps)
+        return count >= max(_LEAST_LONE, len(units) / _MOST_REPEATS) and is_uneven
     return 2 * len(own) > constant.shape[1]
 
 
@@ -66,9 +69,9 @@ def _by_a_column(problem: Problem) -> Specimens | None:
             continue
         is_named = names_specimens(column.name) and column.is_whole
         own = values[:_MOST_ROWS, numeric]
-        constant = own[:, _within(_codes(head), own)]
+        constant = own[:, _within(_codes(head), own, _MOSTLY)]
         if is_named or _are_measured(_codes(head), constant):
-            return Specimens(units, column.name, index if column.levels else None)
+            return Specimens(units, column.name, index if column.levels else None, not is_named)
     return None
 
 
@@ -114,9 +117,9 @@ def _by_likeness(problem: Problem) -> Specimens | None:
     for points in (x, *(np.delete(x, index, axis=1) for index in left_out)):
         if (units := _tight_clusters(points)) is not None:
             is_own = _within(units, data.truth) & (not problem.schema.classes)
-            return Specimens(
-                units, problem.schema.targets[is_own.argmax()].name if is_own.any() else None
-            )
+            key = problem.schema.targets[is_own.argmax()].name if is_own.any() else None
+            recur_exactly = len(np.unique(points, axis=0)) < 0.7 * len(points)
+            return Specimens(units, key, may_be_a_design=recur_exactly)
     return None
 
 

@@ -85,12 +85,16 @@ def _with_seen_gaps(
 def _harder(
     problem: Problem, case: HarderCase | None, target: int
 ) -> tuple[np.ndarray, int, float]:
+    from scipy.special import ndtri
+
     name = problem.schema.targets[target].name
     if case is None or not case.summary.case.is_binding or name not in case.summary.scores:
         return np.zeros(len(LEVELS)), -1, 1.0
     errors = (case.held.outputs - problem.data.y[case.held.rows])[:, target]
     sign = -1 if case.relation.sign is None else case.relation.sign
-    return _MARGIN * _quantiles(errors), sign, case.relation.horizon
+    # Few specimens or stretches may well lack the tails that the next ones will have.
+    normal = np.sqrt(np.nanmean(errors**2)) * ndtri((1 + LEVELS) / 2)
+    return _MARGIN * np.maximum(_quantiles(errors), normal), sign, case.relation.horizon
 
 
 def fit_intervals(

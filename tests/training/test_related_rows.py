@@ -1,0 +1,115 @@
+"""Scores and intervals hold for later times and new specimens, and other tables are left alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import QUICK, fault, needs_public_data, options, public_split, rmse, smooth
+
+import tfann
+
+CROSSED = QUICK | {"every_hidden_floor_num": [12], "folds": 5}
+
+
+def drifting(seed):
+    """400 days to train on, and the next 100."""
+    rng, days = np.random.default_rng(seed), np.arange(500)
+    frame = pd.DataFrame({"date": pd.date_range("2022-01-01", periods=500)})
+    frame["temp"] = 15 + 8 * np.sin(days / 58) + rng.normal(0, 2, 500)
+    frame["load"] = rng.uniform(0, 10, 500)
+    frame["y"] = 1.5 * frame.temp + 2 * frame.load + np.cumsum(rng.normal(0, 1, 500))
+    return frame[:400], frame[400:]
+
+
+def specimens(form, count=30, first=0):
+    """Each is measured eight times, and is off the law by its own amount, of deviation 1."""
+    rng, own = np.random.default_rng(first), np.repeat(np.arange(count), 8)
+    frame = pd.DataFrame(rng.uniform(0, 2, (count, 3))[own], columns=[*"abc"])
+    if form == "measured anew":
+        frame += rng.normal(0, 0.01, frame.shape)
+    elif form == "only named":
+        frame[:] = rng.uniform(0, 2, frame.shape)
+    y = 2 * frame.a + frame.b * frame.c + rng.normal(0, 1, count)[own]
+    if form == "swept":
+        frame["load"] = np.tile(np.arange(8.0), count)
+        y += 0.3 * frame.load
+    if form == "only named":
+        frame.insert(0, "batch", [f"B{first + n}" for n in own])
+    return frame.assign(y=y + rng.normal(0, 0.1, len(own))).sample(frac=1, random_state=0)
+
+
+def coverage(model, rows):
+    _, low, high = model.predict(rows, interval=0.9).to_numpy().T
+    return np.mean((low <= rows.y) & (rows.y <= high))
+
+
+def test_unrelated_slow_signals_are_not_said_to_predict(cli):
+    ran = cli("train", fault("unrelated-slow-signals.csv"), *options(**CROSSED))
+    verdict = ran.out.splitlines()[-1]
+    assert "no better than a guess for later times" in verdict and "between known rows" in verdict
+    assert "`time` to 'timestamp'" in verdict and "WARNING" in ran.err
+
+
+@pytest.mark.parametrize("time", [None, "date"])
+def test_intervals_hold_on_the_next_months_of_a_drifting_series(time):
+    pairs = [drifting(seed) for seed in range(3)]
+    models = [tfann.train(known, time=time, **CROSSED) for known, _ in pairs]
+    assert np.mean([coverage(m, later) for m, (_, later) in zip(models, pairs, strict=True)]) > 0.8
+    for model, (known, later) in zip(models, pairs, strict=True):
+        assert ("for later times" in model.outcome["verdict"]["y"]) == (time is None)
+        _, low, high = model.predict(pd.concat([known[-100:], later]), interval=0.9).to_numpy().T
+        assert (high - low)[100:].mean() > (high - low)[:100].mean()
+
+
+@pytest.mark.parametrize("form", ["measured anew", "swept", "only named"])
+def test_a_new_specimen_gets_its_own_score_and_intervals(form):
+    model, new = tfann.train(specimens(form)), specimens(form, 100, first=100)
+    verdict, harder = model.outcome["verdict"]["y"], model.outcome["harder"]["scores"]["y"]
+    assert "for a new specimen" in verdict and "`group`" in verdict and "very well" not in verdict
+    assert 0.6 < harder["rmse"] / rmse(model.predict(new), new.y) < 1.7
+    assert coverage(model, new) > 0.8
+
+
+def test_a_known_specimen_keeps_narrow_intervals_where_its_name_tells():
+    known = specimens("only named")
+    _, low, high = tfann.train(known, **CROSSED).predict(known, interval=0.9).to_numpy().T
+    assert (high - low).mean() < 1  # the noise alone needs 0.33, and a new specimen 3.3
+
+
+def dated(frame):
+    return frame.assign(day=pd.date_range("2020-01-01", periods=len(frame)))[["day", *"abcy"]]
+
+
+QUIET = {
+    "unrelated": smooth(),
+    "sorted by target": smooth().sort_values("y"),
+    "sorted by an input": smooth().sort_values("a"),
+    "dated, without drift": dated(smooth()),
+    "exact repeats, which folds keep together": specimens("exact"),
+}
+
+
+@pytest.mark.parametrize("form", QUIET)
+def test_nothing_is_said_of_unrelated_rows(form):
+    assert "harder" not in tfann.train(QUIET[form], **CROSSED).outcome
+
+
+@needs_public_data
+def test_a_sweep_gets_both_scores_and_the_intervals_of_its_shuffled_rows():
+    known, new = public_split("airfoil")
+    models = [
+        tfann.train(rows, **CROSSED) for rows in (known, known.sample(frac=1, random_state=0))
+    ]
+    verdict = models[0].outcome["verdict"][known.columns[-1]]
+    assert "for other stretches of the file" in verdict and "between known rows" in verdict
+    widths = [np.ptp(model.predict(new, interval=0.9), axis=1).mean() for model in models]
+    assert widths[0] == pytest.approx(widths[1], rel=0.2)
+
+
+def test_group_may_name_the_target_of_a_calibration():
+    rng, standards = np.random.default_rng(0), np.repeat([0.0, 1, 2, 5, 10, 20], 5)
+    frame = pd.DataFrame(
+        {"signal": np.sqrt(1 + standards) + rng.normal(0, 0.01, 30), "y": standards}
+    )
+    tfann.train(frame, group="y", **CROSSED).save("m")
+    held = pd.read_csv("m/cross_validation.csv")
+    assert (held.groupby(frame.y[held.line - 1].to_numpy()).fold.nunique() == 1).all()
