@@ -61,9 +61,9 @@ def test_intervals_reflect_a_missing_input_or_an_unseen_level(with_levels, lacki
 def test_a_recipe_that_does_not_add_up_gets_a_note_and_no_interval(cli):
     cli("train", fault("mixture-recipes.csv"), *options(**QUICK, folds=5))
     known = pd.read_csv(fault("mixture-recipes.csv")).iloc[:, :4]
-    middle = known.mean()
+    middle = known.mean()  # given as 101%, as rounding leaves it
     wrong = middle + (known.max() - middle) * 40 / (known.max() - middle).sum()
-    pd.DataFrame([middle, wrong]).to_csv("n.csv", index=False)
+    pd.DataFrame([middle * 1.01, wrong]).to_csv("n.csv", index=False)
     ran = cli("predict", "n.csv", "--interval", 0.9, "--notes")
     right, wrong = table(ran.out).to_numpy()[:, -4:]
     assert all(right[:3]) and not right[3]

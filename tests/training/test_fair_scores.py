@@ -99,3 +99,8 @@ def test_accuracy_is_shown_only_for_a_stated_precision(cli):
     assert "accuracy" in cli("validate", "t.csv", "--json").json["targets"]["y"]
     assert "accuracy" in pd.read_csv("model/predict_model/history.csv")
     assert "accuracy" in cli("train", "t.csv", *options(**QUICK, precision=0.1)).out.lower()
+
+
+def test_a_signal_that_another_input_corrects_restates_nothing():
+    frame = smooth()[["a", "b"]].assign(y=lambda f: 100 * f.a + 0.3 * f.b + smooth(seed=1).c / 50)
+    assert not plane(frame).outcome["caveats"]

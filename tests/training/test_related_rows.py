@@ -113,3 +113,26 @@ def test_group_may_name_the_target_of_a_calibration():
     tfann.train(frame, group="y", **CROSSED).save("m")
     held = pd.read_csv("m/cross_validation.csv")
     assert (held.groupby(frame.y[held.line - 1].to_numpy()).fold.nunique() == 1).all()
+
+
+def test_a_log_with_a_numeric_clock_is_in_time_too_but_a_kinetic_curve_is_not():
+    known, later = (f.assign(date=f.index).rename(columns={"date": "hours"}) for f in drifting(1))
+    model = tfann.train(known, **CROSSED)
+    assert "for later times" in model.outcome["verdict"]["y"] and coverage(model, later) > 0.8
+    curve = pd.DataFrame({"hours": np.arange(100), "y": np.sin(np.arange(100) / 9)})
+    assert "later times" not in tfann.train(curve, **CROSSED).outcome["verdict"]["y"]
+
+
+def test_validate_does_not_warn_of_an_error_that_training_foresaw():
+    model = tfann.train(specimens("only named"), **CROSSED)
+    notes = " ".join(model.validate(specimens("only named", first=100))["notes"])
+    assert "Training expected about" in notes and "WARNING" not in notes
+
+
+def test_a_full_design_of_categories_is_scored_on_its_repeats():
+    rng = np.random.default_rng(0)
+    material, operator = rng.integers(0, 4, 150), rng.integers(0, 3, 150)
+    y = rng.normal(0, 2, (4, 3))[material, operator] + rng.normal(0, 0.2, 150)
+    frame = pd.DataFrame({"m": np.array([*"ABCD"])[material], "o": np.array([*"xyz"])[operator]})
+    found = tfann.train(frame.assign(y=y), **CROSSED).outcome["cross_validation"]["y"]
+    assert found["rmse"] == pytest.approx(0.2, rel=0.3)

@@ -94,6 +94,7 @@ def write_report(
     notes = list(fitted.outcome.notes)
     if evidence is None or evidence.in_hand:  # else training has noted the same
         notes += reading_notes
+    warnings_first = sorted(notes, key=lambda note: note.severity is not Severity.WARNING)
 
     rows_are_made_up = evidence is None or len(evidence.sample.lines) < _LEAST_ROWS
     if evidence and not rows_are_made_up:
@@ -115,8 +116,7 @@ def write_report(
         rows_are_made_up=rows_are_made_up,
         network=network,
         columns=_column_grid(fitted.outcome.columns),
-        warnings=[str(note) for note in notes if note.severity is Severity.WARNING],
-        notes=[str(note) for note in notes if note.severity is Severity.REMARK][:_MOST_NOTES],
+        notes=[str(note) for note in warnings_first][:_MOST_NOTES],
         methods=methods(fitted, trained),
         legend=_legend(fitted, trained),
     )

@@ -16,6 +16,7 @@ _GRADES = (
     (0.05, "poorly", "bad"),
     (-float("inf"), "no better than a guess", "bad"),
 )
+_HARDER = 1.1  # times the error
 _ALIKE = 0.05  # errors within this share of each other
 
 
@@ -39,7 +40,7 @@ def _grade(scores: Scores) -> tuple[str, str]:
 def _figures(scores: Scores) -> str:
     if isinstance(scores, ClassScores):
         right, commonest = scores.accuracy or 0, scores.commonest_share
-        return f"{right:.1%} of labels right, the commonest being {commonest:.1%}"
+        return f"{right:.1%} of labels right where guessing gets {commonest:.1%}"
     return f"RMSE {number(scores.rmse, 3)}, R² {r2_text(scores.r2)}"
 
 
@@ -78,7 +79,10 @@ def _grounds(
     if part is Part.TRAIN:
         return None
     found = evaluation.parts[part]
-    where = _where(found, f"in {PARTS[part]}", "the validation table")
+    where = f"in {PARTS[part]}"
+    if part is Part.CROSS_VALIDATION and evaluation.folds:
+        where += evaluation.folds.case_words
+    where = _where(found, where, "the validation table")
     return _Grounds(found.fair(target), where, _comparison(evaluation, part, target))
 
 
@@ -106,18 +110,15 @@ def verdict(
         )
     scores, case = harder.scores[target], harder.case
     hard_words, hard_style = _grade(scores)
-    hard = f"{hard_words} {case.words} ({_figures(scores)})"
-    if not in_hand:
-        own = (
-            f"{_figures(grounds.scores)} between known rows"
-            if evaluation.headline() is Part.CROSS_VALIDATION
-            else own
-        )
-    if case.is_binding and scores.skill < grounds.scores.skill:
-        return Verdict(
-            f"The model predicts {target} {hard}, against {own}; {harder.remedy}.", hard_style
-        )
-    style = "fair" if style == "good" and hard_style != "good" else style
-    return Verdict(
-        f"The model predicts {target} {words} ({own}), and {hard}; {harder.remedy}.", style
-    )
+    if not in_hand and evaluation.headline() is Part.CROSS_VALIDATION:
+        own = f"{_figures(grounds.scores)} between known rows"
+    is_harder = (scores.error or 0) > _HARDER * (grounds.scores.error or 0)
+    if case.is_binding and is_harder and not in_hand:
+        hard = f"{hard_words} {case.words} ({_figures(scores)})"
+        text = f"The model predicts {target} {hard}, against {own}; {harder.remedy}."
+        return Verdict(text, hard_style)
+    is_lower = is_harder and scores.skill < grounds.scores.skill and hard_words != words
+    hard = f"{f'but {hard_words}' if is_lower else 'and'} {case.words}"
+    hard += f" ({_figures(scores)})" if is_lower else f" gets {_figures(scores)}"
+    style = "fair" if style == "good" and is_lower and hard_style != "good" else style
+    return Verdict(f"The model predicts {target} {words} ({own}), {hard}; {harder.remedy}.", style)

@@ -72,7 +72,9 @@ class Fitted:
         found = ((numbers >= low) & (numbers <= high)).all(axis=1)
         with np.errstate(all="ignore"):
             smooth = (self.schema.encode(block) for block in _blocks(self.schema, values))
-            return found & np.concatenate([self.region.excludes(x, _UNLIKE) for x in smooth])
+            return found & np.concatenate(
+                [self.region.tolerant.excludes(x, _UNLIKE) for x in smooth]
+            )
 
     def _distance(self, values: np.ndarray, x: np.ndarray) -> np.ndarray:
         """From the data, but for what has a measured cost: a later time, and a filled-in number."""

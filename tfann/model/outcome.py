@@ -57,6 +57,13 @@ class FoldSummary:
     spreads: Spreads
     rounds: int = 1  # of splitting
 
+    @property
+    def case_words(self) -> str:
+        """What the held-out rows stand for, under `time` or `group`."""
+        if self.method.startswith("by "):
+            return f", for a new {self.method.removeprefix('by ')}"
+        return f", {Case.LATER.words}" if self.method.startswith("forward") else ""
+
 
 class Case(StrEnum):
     """Rows that are harder to predict than those of shuffled folds."""

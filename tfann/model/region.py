@@ -1,7 +1,8 @@
 """Where the training rows were, as a few ellipsoids. No row itself is kept."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,7 @@ _ROWS_PER_AXIS = 4  # with fewer, an axis only follows the noise
 _ENCLOSED_SHARE = 0.995  # of a cluster's rows, which its ellipsoid holds
 _LEFTOVER_SHARE, _LEFTOVER_MARGIN = 0.99, 2  # new rows lie further off the axes than those fitted
 _LEAST_VARIANCE_SHARE = 0.003  # of the table's, so that no cluster is flat along an axis
+_ROUNDING = 0.08  # of a deviation; it does not shape the fit
 _THINNEST = 0.01  # of a deviation: how closely inputs that moved together are held together
 
 
@@ -38,6 +40,14 @@ class Region:
         if self.axes.shape[0] == self.axes.shape[1]:
             return along, np.zeros(len(x))
         return along, ((standard - along @ self.axes.T) ** 2).sum(axis=1) / self.leftover**2
+
+    @cached_property
+    def tolerant(self) -> "Region":
+        """With room for inputs that were rounded, as a recipe's parts that add up to 99%."""
+        spreads = np.linalg.inv(self.whiteners @ self.whiteners.transpose(0, 2, 1))
+        spreads += _ROUNDING**2 * np.eye(self.axes.shape[1])
+        whiteners = np.linalg.cholesky(np.linalg.inv(spreads))
+        return replace(self, whiteners=whiteners, leftover=np.hypot(self.leftover, _ROUNDING))
 
     def excludes(self, x: np.ndarray, radius: float) -> np.ndarray:
         """Whether all of a row's distances pass `radius`. Most rows need only one of them."""

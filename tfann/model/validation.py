@@ -15,6 +15,7 @@ from tfann.text import counted, listed, number, shown
 LEVEL = 0.9
 _LEAST_CALIBRATION = 9  # rows, for that level
 _COVERAGE_ROWS = 20_000  # of each block
+_FORESEEN = 1.5  # times the error for related rows, which is only a guide
 _CLEARLY, _CHANCE = 1.25, 3  # a ratio of errors, and standard errors of it
 
 
@@ -53,11 +54,20 @@ def _warn_if_worse(fitted: Fitted, found: Assessment) -> None:
             chance = np.sqrt(max(before, 1 / found.new_rows) / found.new_rows)
         else:
             chance = before / np.sqrt(2 * found.new_rows)
-        if now > _CLEARLY * before + _CHANCE * chance:
+        if now <= _CLEARLY * before + _CHANCE * chance:
+            continue
+        above = (
+            f"error for {shown(target)} is {number(now, 3)} on these rows, clearly above the "
+            f"cross-validated {number(before, 3)}."
+        )
+        harder = fitted.outcome.evaluation.harder
+        foreseen = harder.scores[target].error if harder and target in harder.scores else None
+        if harder and foreseen and now <= _FORESEEN * foreseen:
+            note(f"The {above} Training expected about {number(foreseen, 3)} {harder.case.words}.")
+        else:
             note(
-                f"the error for {shown(target)} is {number(now, 3)} on these rows, clearly above "
-                f"the cross-validated {number(before, 3)}. They differ from the training rows: "
-                "check their units and conditions, or train with rows like them.",
+                f"the {above} They differ from the training rows: check their units and "
+                "conditions, or train with rows like them.",
                 Severity.WARNING,
             )
 

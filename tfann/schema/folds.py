@@ -1,5 +1,6 @@
 """Which rows are held out together."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,14 @@ from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.notes import note
 from tfann.schema.dataset import Dataset
+from tfann.schema.encoding import Schema
 from tfann.text import counted
 
 DEFAULT_FOLDS = 5
 MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
 # A small table's score depends on how it was split, so it is split until this many rows are held.
 _HELD_ROWS, _MOST_ROUNDS = 120, 6
+_TRIED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ def dealt(
     return folds[units]
 
 
-def _units(data: Dataset, config: Config, count: int) -> tuple[np.ndarray, str]:
+def _units(data: Dataset, schema: Schema, config: Config, count: int) -> tuple[np.ndarray, str]:
     """A number for each set of rows that must stay together."""
     keys = row_hashes(data.values) if data.keys is None else data.keys
     units = np.unique(keys, return_inverse=True)[1]
@@ -111,6 +114,9 @@ def _units(data: Dataset, config: Config, count: int) -> tuple[np.ndarray, str]:
     distinct = units.max() + 1
     if distinct == len(data):
         return units, "shuffled"
+    # Where every combination of a few categories has been tried, a new row is a repeat.
+    if distinct >= _TRIED_SHARE * math.prod(len(c.levels) or math.inf for c in schema.inputs):
+        return np.arange(len(data)), "shuffled"
     if distinct >= max(10, count):
         return units, "shuffled, identical inputs together"
     note(
@@ -120,12 +126,14 @@ def _units(data: Dataset, config: Config, count: int) -> tuple[np.ndarray, str]:
     return np.arange(len(data)), "shuffled"
 
 
-def make_folds(data: Dataset, config: Config, count: int | None, streams: bool) -> Folds:
+def make_folds(
+    data: Dataset, schema: Schema, config: Config, count: int | None, streams: bool
+) -> Folds:
     """`count` is the user's number of folds, if there is one."""
     wanted = count or (10 if streams or len(data) > MANY_ROWS else DEFAULT_FOLDS)
     if config.time and data.keys is not None:
         return _forward(data.keys, wanted, config)
-    units, method = _units(data, config, wanted)
+    units, method = _units(data, schema, config, wanted)
     sizes = np.bincount(units)
     if len(sizes) < (count or 2):
         raise TfannError(

@@ -12,7 +12,7 @@ from tfann.model.fitted import predictions
 from tfann.model.outcome import Evaluation, FoldSummary, Harder, Part, Spreads
 from tfann.model.prediction import TIME_COLUMN, measured_name, prediction_columns, time_input
 from tfann.model.rows import Rows, keep_lowest
-from tfann.model.scores import Tally, TargetScores, score
+from tfann.model.scores import ClassScores, Tally, TargetScores, score
 from tfann.model.validation import note_misleading_rows
 from tfann.notes import Severity, note
 from tfann.schema.no_readings import far_from_the_rest
@@ -104,9 +104,10 @@ def _first_round(problem: Problem, held: HeldOut) -> np.ndarray:
 def _note_harder(evaluation: Evaluation, harder: Harder) -> None:
     for target, scores in harder.scores.items():
         usual = evaluation.parts[Part.CROSS_VALIDATION].scores[target]
+        measure = "share of wrong labels" if isinstance(scores, ClassScores) else "error"
         errors = (
-            f"error for {shown(target)} is {number(usual.error, 3)} between known rows, but about "
-            f"{number(scores.error, 3)} {harder.case.words}; {harder.remedy}."
+            f"{measure} for {shown(target)} is {number(usual.error, 3)} between known rows, but "
+            f"about {number(scores.error, 3)} {harder.case.words}; {harder.remedy}."
         )
         if harder.case.is_binding:
             note(f"related rows flatter shuffled folds. The {errors}", Severity.WARNING)

@@ -12,11 +12,12 @@ from tfann.schema.folds import Folds
 from tfann.training.problem import SUBSET, Problem
 from tfann.training.relations import Relation, stated_time
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import HeldOut, held_out
+from tfann.training.strategies.blend import blend_shares, blended
+from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, held_out
 from tfann.training.strategies.families import probes
 
-_CLEARLY, _NOTICEABLY = 1.25, 1.1  # ratios of errors: to bind the verdict, and to be mentioned
-_CHANCE = 2  # what chance adds to a ratio, times the root of the rows
+_LEAST_RATIOS = {Case.LATER: 1.05, Case.SPECIMEN: 1.25, Case.STRETCH: 1.1}  # to the shuffled error
+_CHANCE = 1  # what chance adds to a ratio, times the root of the rows
 _LEAST_CHANCE = 0.01  # of a class, where a probe's output is below that
 _LEAST_MISTAKES = 0.05  # more, for a classifier
 
@@ -28,26 +29,35 @@ class HarderCase:
     held: HeldOut  # predictions of such rows
 
 
-def _probed(problem: Problem, folds: Folds, session: Session, name: int | None = None) -> HeldOut:
-    """`name` is an input of which the held-out rows have levels that are new."""
-    problem, schema = replace(problem, folds=folds), problem.schema
-    fits = [probe.members(probe.fit(folds.every, session.aside())) for probe in probes(problem)]
-    found = []
-    for copy, rows in enumerate(map(problem.held_rows, folds.every)):
+def _outputs(
+    candidates: list[Candidate], problem: Problem, session: Session, name: int | None
+) -> np.ndarray:
+    """Their sum, held out. `name` is an input of which the held-out rows have new levels."""
+    assert problem.folds is not None
+    folds, found = problem.folds.every, []
+    fits = [own.members(own.fit(folds, session.aside())) for own in candidates]
+    for copy, rows in enumerate(map(problem.held_rows, folds)):
         x = problem.data.x[rows]
         if name is not None:
             values = problem.data.values[rows]
             values[:, name] = UNSEEN
-            x = schema.encode(values)
+            x = problem.schema.encode(values)
         found.append(sum(member(x) for fit in fits for member in fit[copy]))
-    outputs = np.concatenate(found, dtype=np.float64)
-    if schema.classes and len(fits) > 1:  # they fitted each class's share, not its logit
-        outputs = np.log(outputs.clip(_LEAST_CHANCE))
-    return held_out(problem, folds.every, outputs)
+    return np.concatenate(found, dtype=np.float64)
 
 
-def _is_clearly_worse(scores: Scores, than: Scores, rows: int, least: float) -> bool:
-    ratio = least + _CHANCE / np.sqrt(rows)
+def _probed(problem: Problem, folds: Folds, session: Session, name: int | None = None) -> HeldOut:
+    """The outputs are (families, M, O): a plane's, and perhaps the probes'."""
+    problem = replace(problem, folds=folds)
+    found = [_outputs([Linear(problem)], problem, session, name)]
+    if networks := probes(problem):
+        outputs = _outputs(networks, problem, session, name)
+        # For a classifier, they fitted each class's share and not its logit.
+        found.append(np.log(outputs.clip(_LEAST_CHANCE)) if problem.schema.classes else outputs)
+    return held_out(problem, folds.every, np.array(found))
+
+
+def _is_worse(scores: Scores, than: Scores, ratio: float) -> bool:
     own, other = scores.measures(), than.measures()
     if "mae" in own:  # by both, so that no single row decides
         return all((own[m] or 0) > ratio * (other[m] or 0) for m in ("rmse", "mae"))
@@ -59,17 +69,23 @@ def _measured(
 ) -> HarderCase | None:
     name = relation.sign if relation.case is Case.SPECIMEN else None
     held = _probed(problem, relation.folds, session, name)
-    scores, rows = problem.scores(held.outputs, held.rows), len(held.rows)
-    least = max(_CLEARLY, relation.least_ratio)
-    worse = [t for t in scores if not usual or _is_clearly_worse(scores[t], usual[t], rows, least)]
-    if not worse:
+    chance = _CHANCE / np.sqrt(len(held.rows))
+
+    def above_usual(outputs: np.ndarray) -> TargetScores:
+        scores, ratio = problem.scores(outputs, held.rows), relation.least_ratio + chance
+        return {t: s for t, s in scores.items() if not usual or _is_worse(s, usual[t], ratio)}
+
+    if not any(map(above_usual, held.outputs)):
         return None
-    # The same probes on folds of the same sizes, so that only the rows' relation differs.
+    # The same models on folds of the same sizes, so that only the rows' relation differs. As
+    # under `auto`, these shuffled folds decide how far the network is trusted.
     labels = problem.random(SUBSET).permutation(relation.folds.labels)
     control = _probed(problem, replace(relation.folds, labels=labels), session)
-    easy = problem.scores(control.outputs, control.rows)
-    least = _CLEARLY if relation.case.is_binding else _NOTICEABLY
-    harder = {t: scores[t] for t in worse if _is_clearly_worse(scores[t], easy[t], rows, least)}
+    shares = blend_shares(problem, control.outputs, control.rows)
+    easy = problem.scores(blended(control.outputs, shares), control.rows)
+    held = replace(held, outputs=blended(held.outputs, shares))
+    ratio = _LEAST_RATIOS[relation.case] + chance
+    harder = {t: s for t, s in above_usual(held.outputs).items() if _is_worse(s, easy[t], ratio)}
     if not harder:
         return None
     return HarderCase(Harder(relation.case, harder, relation.remedy), relation, held)

@@ -44,7 +44,7 @@ def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
     dataset = surveyed_dataset(found, schema, config)
     folds = None
     if named is None or named.cross_validates or named.picks_steps:
-        folds = make_folds(dataset, config, config.folds, streams)
+        folds = make_folds(dataset, schema, config, config.folds, streams)
     elif config.time:
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
     problem = Problem(schema, dataset, objective_of(config), config.seed, config.precision, folds)
@@ -75,5 +75,5 @@ def trial_folds(problem: Problem, named: NamedSettings, config: Config) -> Folds
         return None
     if not config.folds or problem.on_disk:
         return problem.folds
-    own = make_folds(problem.data, config, None, streams=False)
+    own = make_folds(problem.data, problem.schema, config, None, streams=False)
     return problem.folds if own.count == config.folds else own

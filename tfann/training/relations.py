@@ -1,5 +1,6 @@
 """Ways in which a table's rows may be related, so that shuffled folds would flatter a model."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -15,7 +16,10 @@ from tfann.training.strategies.candidate import HeldOut
 
 _LEAST_ROWS, _LEAST_DATES = 20, 8
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 50_000, 100, 6
-_STRETCHES = 10
+_STRETCHES, _FORWARD_FOLDS = 10, 3  # few, since a drift shows further ahead
+_TIME_WORD = re.compile(
+    r"(^|[^a-z])(time|timestamp|epoch|elapsed|(hour|day|week|year)s?)([^a-z]|$)"
+)
 _ALIKE, _VERY_ALIKE, _CHANCE = 0.2, 0.5, 4  # correlations of neighbours, and standard errors
 _DESIGN_RATIO = 3  # a new run of a design is harder too, but less so than a new specimen
 _SORTED = 0.995  # a rank correlation with the rows' order
@@ -28,7 +32,7 @@ class Relation:
     remedy: str
     sign: int | None = None  # the input by which a model can tell that a row is of this case
     horizon: float = 1.0  # how far ahead of their training rows the folds reach
-    least_ratio: float = 1.0  # of its error to the usual one, if more is asked than for others
+    least_ratio: float = 1.25  # of its error to the usual one, for it to count
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -53,6 +57,16 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool(abs(_ranks(values) @ _ranks(np.arange(len(values), dtype=float))) > _SORTED)
 
 
+def _is_time(problem: Problem, index: int) -> bool:
+    """A date, or a number that is named like one and by which other inputs were logged."""
+    column, values = problem.schema.inputs[index], problem.data.values[:, index]
+    if column.kind is not Kind.NUMBER or not _TIME_WORD.search(column.name.lower()):
+        return column.kind is Kind.DATE
+    others = np.delete(problem.data.values[:_MOST_ROWS], index, axis=1)
+    is_log = others.shape[1] > 0 and len(np.unique(others, axis=0)) > len(others) / 2
+    return is_log and _is_sorted(values) and len(np.unique(values)) > len(values) / 2
+
+
 def _horizon(times: np.ndarray, folds: Folds) -> float:
     assert folds.cuts is not None
     first, last = np.nanmin(times), np.nanmax(times)
@@ -63,16 +77,16 @@ def _later_times(problem: Problem, errors: np.ndarray) -> Relation | None:
     data = problem.data
     for index, column in enumerate(problem.schema.inputs):
         times = data.values[:, index]
-        if column.kind is not Kind.DATE or len(np.unique(times)) < _LEAST_DATES:
+        if not _is_time(problem, index) or len(np.unique(times)) < _LEAST_DATES:
             continue
         # Rows of one date may stand in any order, such as the target's.
         order = np.lexsort((problem.random(SUBSET).random(len(times)), times))
         others = np.delete(data.values, index, axis=1)[:, :_MOST_COLUMNS]
         if _likeness(np.hstack([data.truth, errors, others]), order).max() < _ALIKE:
             continue
-        folds = forward_folds(times, DEFAULT_FOLDS, column.name)
+        folds = forward_folds(times, _FORWARD_FOLDS, column.name)
         if folds.count:
-            remedy = f"set `time` to {shown(column.name)} to train for those"
+            remedy = f"set `time` to {shown(column.name)} to validate that way"
             return Relation(Case.LATER, folds, remedy, index, _horizon(times, folds))
     return None
 
@@ -94,9 +108,9 @@ def _new_specimen(problem: Problem) -> Relation | None:
         return None
     labels = dealt(found.units, DEFAULT_FOLDS, np.zeros(len(found.units)), problem.random(SUBSET))
     key = shown(found.key) if found.key else "a column that names the specimen"
-    remedy = f"set `group` to {key} to train for that"
+    remedy = f"set `group` to {key} to validate that way"
     folds = Folds(labels, DEFAULT_FOLDS, "by specimen")
-    ratio = _DESIGN_RATIO if found.may_be_a_design else 1
+    ratio = _DESIGN_RATIO if found.may_be_a_design else Relation.least_ratio
     return Relation(Case.SPECIMEN, folds, remedy, found.name_input, least_ratio=ratio)
 
 

@@ -71,7 +71,9 @@ def _by_a_column(problem: Problem) -> Specimens | None:
         own = values[:_MOST_ROWS, numeric]
         constant = own[:, _within(_codes(head), own, _MOSTLY)]
         if is_named or _are_measured(_codes(head), constant):
-            return Specimens(units, column.name, index if column.levels else None, not is_named)
+            # `group` would take a measured input away from the model.
+            key = column.name if is_named or column.levels else None
+            return Specimens(units, key, index if column.levels else None, not is_named)
     return None
 
 

@@ -16,31 +16,39 @@ _LEAST_ROWS, _MOST_ROWS = 12, 3000
 _RESTATES, _RESTATES_IF_NAMED = 2e-4, 0.01
 # Each period, and what the target's name must hold for it to be likely.
 _PERIODS = {360.0: "", 2 * np.pi: "", 180.0: "ang|deg|dir|orient|°", 24.0: "hour|time|phase"}
+_EXACT, _CHANCE = 1e-12, 4  # a share that only arithmetic leaves; standard errors
 _MOST_AXES = 10
 _WRAPPED_SHARE = 0.35  # of the neighbours' squared differences that is left on a circle
 
 
-def _unexplained(x: np.ndarray, y: np.ndarray) -> float:
-    """By a straight line, or by any rising or falling curve."""
+def _leftover(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Of y, in its deviations, beside a straight line or any rising or falling curve in x."""
     ranks = np.searchsorted(np.sort(x), x), np.searchsorted(np.sort(y), y)
     pairs = [(x, y), ranks] if len(np.unique(y)) >= 2 * _LEAST_ROWS else [(x, y)]
-    return min(1 - float(np.corrcoef(a, b)[0, 1]) ** 2 for a, b in pairs)
+    standard = ([(own - own.mean()) / own.std() for own in pair] for pair in pairs)
+    return min((b - np.mean(a * b) * a for a, b in standard), key=np.var)
 
 
-def _restates(column: Column, x: np.ndarray, target: Column, y: np.ndarray) -> bool:
+def _restates(
+    column: Column, x: np.ndarray, target: Column, y: np.ndarray, features: np.ndarray
+) -> bool:
     known = ~np.isnan(x) & ~np.isnan(y)
     x, y = x[known], y[known]
     if len(x) < _LEAST_ROWS or not np.ptp(x) or not np.ptp(y):
         return False
     if target.levels:  # another name or code for each label
         return len(np.unique(x)) == len(np.unique(y)) == len(np.unique(x + 1j * y))
-    if column.levels or len(np.unique(y)) < 5:
-        return False
-    if abs(np.corrcoef(x[:200], y[:200])[0, 1]) < 0.5:
+    if column.levels or len(np.unique(y)) < 5 or abs(np.corrcoef(x[:200], y[:200])[0, 1]) < 0.5:
         return False
     names = SequenceMatcher(None, column.name.casefold(), target.name.casefold())
     is_namesake = names.find_longest_match().size >= max(4, len(target.name) / 2)
-    return _unexplained(x, y) < (_RESTATES_IF_NAMED if is_namesake else _RESTATES)
+    leftover = _leftover(x, y)
+    if not leftover.var() < (_RESTATES_IF_NAMED if is_namesake else _RESTATES):
+        return False
+    # What another input explains is no rounding: temperature, say, corrects a sensor's signal.
+    others = features[known] - features[known].mean(axis=0)
+    links = np.abs(leftover @ others) / np.linalg.norm(others, axis=0) / np.linalg.norm(leftover)
+    return leftover.var() < _EXACT or not (links > min(_CHANCE / np.sqrt(len(y)), 0.7)).any()
 
 
 def _period(target: Column, y: np.ndarray, x: np.ndarray) -> float | None:
@@ -78,22 +86,24 @@ def _period(target: Column, y: np.ndarray, x: np.ndarray) -> float | None:
 def caveats(problem: Problem) -> dict[str, str]:
     """For each such target, a clause that says what is wrong. Each gets a warning too."""
     schema, rows, found = problem.schema, problem.sample(_MOST_ROWS), {}
-    values = problem.data.values[rows]
+    values, features = problem.data.values[rows], problem.data.x[rows]
     for target, y in zip(schema.targets, problem.data.truth[rows].T, strict=True):
         name = shown(target.name)
         with np.errstate(all="ignore"):
             pairs = zip(schema.inputs, values.T, strict=True)
-            twins = [shown(column.name) for column, x in pairs if _restates(column, x, target, y)]
+            twins = [shown(c.name) for c, x in pairs if _restates(c, x, target, y, features)]
         # A calibration's one signal, or a spectrum's many, are meant to give the target.
         if twins and len(twins) < min(len(schema.inputs), 4):
-            found[target.name] = f"the input {listed(twins)} gives it away"
+            found[target.name] = (
+                f"the input {listed(twins)} gives it away (unless it is known when predicting)"
+            )
             note(
                 f"the input {listed(twins)} restates the target {name}, so the scores say "
                 "nothing of the other inputs. Unless you will know it when predicting, leave it "
                 "out with `ignore`.",
                 Severity.WARNING,
             )
-        elif not target.levels and (period := _period(target, y, problem.data.x[rows])):
+        elif not target.levels and (period := _period(target, y, features)):
             found[target.name] = f"it wraps round at {period:.4g}"
             note(
                 f"the target {name} wraps round at {period:.4g}, as an angle does, and "

@@ -6,6 +6,7 @@ import numpy as np
 
 from tfann.model.intervals import LEVELS, Calibration, Unknowns, calibrate
 from tfann.model.network import Network
+from tfann.model.outcome import Case
 from tfann.model.region import Region
 from tfann.schema.encoding import UNSEEN
 from tfann.training.harder import HarderCase
@@ -17,7 +18,7 @@ _NOTICEABLE = 1.5  # times the others' error
 _MOST_SINGLE, _RUNS = 100, 40  # past so many inputs, runs of neighbours are blanked together
 _WORK, _LEAST_ROWS, _MOST_ROWS = 1e9, 60, 400
 # The probes are not the model, and a few stretches of time are little to go by.
-_MARGIN = 1.2
+_MARGINS = {Case.LATER: 1.5, Case.SPECIMEN: 1.2}
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,11 @@ def _harder(
     sign = -1 if case.relation.sign is None else case.relation.sign
     # Few specimens or stretches may well lack the tails that the next ones will have.
     normal = np.sqrt(np.nanmean(errors**2)) * ndtri((1 + LEVELS) / 2)
-    return _MARGIN * np.maximum(_quantiles(errors), normal), sign, case.relation.horizon
+    return (
+        _MARGINS[case.summary.case] * np.maximum(_quantiles(errors), normal),
+        sign,
+        case.relation.horizon,
+    )
 
 
 def fit_intervals(

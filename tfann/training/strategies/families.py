@@ -14,7 +14,7 @@ from tfann.training.session import Session
 from tfann.training.solvers import adam
 from tfann.training.solvers.lm import Lm
 from tfann.training.solvers.lm_network import LmNetwork
-from tfann.training.strategies.candidate import Candidate, Linear, Stepwise
+from tfann.training.strategies.candidate import Candidate, Stepwise
 
 _LM_ROWS, _LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and a step's squared
 _PROJECTION_ROWS = 1000
@@ -97,10 +97,10 @@ def _lm_family(
 
 
 def probes(problem: Problem) -> list[Candidate]:
-    """Cheap models that together fit every output, and learn rows by heart as readily as any."""
+    """Cheap networks, one for each of a few outputs, that learn rows by heart as any would."""
     count = problem.schema.output_count
     if count > _LM_TARGETS:
-        return [Linear(problem)]
+        return []
     problem = replace(problem, objective=Objective("squared", is_mean=True))
     projection = _projection(problem)
     inputs = len(projection.bias) if projection else problem.data.x.shape[1]
