@@ -55,7 +55,7 @@ def test_intervals_hold_on_the_next_months_of_a_drifting_series(time):
     models = [tfann.train(known, time=time, **CROSSED) for known, _ in pairs]
     assert np.mean([coverage(m, later) for m, (_, later) in zip(models, pairs, strict=True)]) > 0.8
     for model, (known, later) in zip(models, pairs, strict=True):
-        assert ("for later times" in model.outcome["verdict"]["y"]) == (time is None)
+        assert "for later times" in model.outcome["verdict"]["y"]
         _, low, high = model.predict(pd.concat([known[-100:], later]), interval=0.9).to_numpy().T
         assert (high - low)[100:].mean() > (high - low)[:100].mean()
 
