@@ -38,7 +38,8 @@ def _absurd(values: np.ndarray, factor: float) -> np.ndarray:
     """The different values beyond a gap that dwarfs the spread of the rest."""
     if len(values) < _LEAST_SANE:
         return values[:0]
-    low, middle, high = np.quantile(values[:: len(values) // 5000 + 1], [0.1, 0.5, 0.9])
+    some = np.sort(values[:: len(values) // 5000 + 1])
+    low, middle, high = (some[round(share * (len(some) - 1))] for share in (0.1, 0.5, 0.9))
     if low > 0 and min(high / middle, middle / low) ** 2 >= _DECADES:
         factor = max(factor, (middle / low) ** 4)
     distances = np.abs(values - middle)

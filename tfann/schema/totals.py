@@ -44,6 +44,9 @@ class Numbers:
     def __len__(self) -> int:
         return len(self.columns[0])
 
+    def of(self, index: int) -> np.ndarray:
+        return self.columns[self.indices.index(index)]
+
     def rows(self, chosen: slice | np.ndarray) -> np.ndarray:
         return np.column_stack([column[chosen] for column in self.columns])
 
@@ -73,11 +76,12 @@ def _terms(rows: np.ndarray) -> _Terms:
     return _Terms(rows.sum(axis=0), (rows != 0).sum(axis=0), np.abs(rows).max(axis=0, initial=0))
 
 
-def _labels(table: Table) -> dict[int, tuple[int, str]]:
+def _labels(table: Table, numbers: Numbers) -> dict[int, tuple[int, str]]:
     """For each row that is labelled like a summary, the label's column and its text."""
     found: dict[int, tuple[int, str]] = {}
     for index, column in reversed(list(enumerate(table.columns[:_LABEL_COLUMNS]))):
-        if is_text(column):
+        is_all_numbers = index in numbers.indices and not np.isnan(numbers.of(index)).any()
+        if is_text(column) and not is_all_numbers:
             matches = pc.match_substring_regex(column, rf"^\s*({ANY_LABEL})\s*$", ignore_case=True)
             rows = np.flatnonzero(matches.fill_null(False).to_numpy(zero_copy_only=False))
             texts = column.take(rows).to_pylist()
@@ -233,15 +237,19 @@ class Totals:
 
     def _closing(self, numbers: Numbers) -> tuple[list[int], list[int]]:
         """Statistics in the last rows, a sum among them; and a last row that sums some columns."""
-        starts = range(len(numbers) - 1, max(len(numbers) - _EDGE_ROWS, _MANY_TERMS) - 1, -1)
+        last, first = len(numbers) - 1, max(len(numbers) - _EDGE_ROWS, _MANY_TERMS)
+        starts = range(last, first - 1, -1)
         tail = dict(zip(starts, numbers.rows(np.array(starts, int)), strict=True))
-        last = len(numbers) - 1
-        large = [r for r in tail if _lies_outside(numbers, r, range(len(numbers.columns)), 2)]
+        usual = np.array(
+            [np.fmax.reduce(np.abs(own[:first]), initial=0) for own in numbers.columns]
+        )
+        large = [row for row in starts if (np.abs(tail[row]) > 2 * usual).any()]
         if not large:
             return [], []
+        top = max(large, key=lambda row: np.count_nonzero(np.abs(tail[row]) > 2 * usual))
         for start in starts:
             above = numbers.rows(slice(start))
-            if large[0] >= start and self._sums(_terms(above), tail[large[0]], _MANY_TERMS):
+            if top >= start and self._sums(_terms(above), tail[top], _MANY_TERMS):
                 rows = range(start, last + 1)
                 if all(any(_is_statistic(tail[r], above, n) for n in _STATISTICS) for r in rows):
                     return list(rows), []
@@ -252,7 +260,7 @@ class Totals:
     def rows(self, table: Table, numbers: Numbers) -> np.ndarray:
         """The totals among this block's rows. A row that may be one is an error."""
         self._start_block(table.source.name, numbers)
-        labels = _labels(table)
+        labels = _labels(table, numbers)
         labelled = _labelled(labels, numbers) if labels else set()
         others = np.delete(np.arange(len(table)), list(labelled))
         rest = numbers.take(others) if labelled else numbers

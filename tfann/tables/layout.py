@@ -65,7 +65,7 @@ def _preamble(rows: list[Row], shape: Shape, source: str) -> tuple[int, int]:
     start, data = 0, _first_data(rows, shape, 0)
     for index in range(data + 1, min(data + _MOST_SETTINGS, len(rows))):
         line, cells = rows[index]
-        if index <= data or not shape.is_full(cells) or shape.count(cells)[0]:
+        if index <= data or shape.has_a_value(cells) or not shape.is_full(cells):
             continue
         names, words = filled(cells), shape.count(cells)[1]
         stands_apart = len(shape.value_columns) > 1 or is_blank(rows[index - 1][1])

@@ -53,7 +53,8 @@ def _is_value(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     cell = cell.strip()
-    return len(cell) <= _LONGEST_VALUE and _is_value(cell)
+    is_plain = cell.removeprefix("-").replace(".", "", 1).isdecimal()  # as nearly all are
+    return len(cell) <= _LONGEST_VALUE and (is_plain or _is_value(cell))
 
 
 def is_blank(cells: Sequence[str]) -> bool:
@@ -80,6 +81,10 @@ class Shape:
         ]
         values = sum(map(is_value, found))
         return values, len(found) - values
+
+    def has_a_value(self, cells: list[str]) -> bool:
+        found = (cells[i] for i in self.value_columns if i < len(cells))
+        return any(is_value(cell) and not missing_test(self.missing)(cell) for cell in found)
 
     def is_full(self, cells: list[str]) -> bool:
         return len(filled(cells)) >= min(self.usual_fill, max(2, _FULL_SHARE * self.usual_fill))
