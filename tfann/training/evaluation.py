@@ -178,7 +178,7 @@ def evaluate(
             data.values[held.rows[first]], held.outputs[first], data.y[held.rows[first]]
         )
         if data.keys is None:  # else the user has said how the rows are related
-            harder = harder_case(problem, relations(problem, held, linear), crossed.scores, session)
+            harder = harder_case(problem, relations(problem, held, linear), held, session)
     evaluation = Evaluation(
         parts=parts,
         baseline={part: scores[0] for part, scores in others.items()},

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfann.model.outcome import Case, Harder
-from tfann.model.scores import Scores, TargetScores
+from tfann.model.scores import Scores
 from tfann.schema.encoding import UNSEEN
 from tfann.schema.folds import Folds
 from tfann.training.problem import SUBSET, Problem
@@ -16,7 +16,7 @@ from tfann.training.strategies.blend import blend_shares, blended
 from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, held_out
 from tfann.training.strategies.families import probes
 
-_LEAST_RATIOS = {Case.LATER: 1.05, Case.SPECIMEN: 1.25, Case.STRETCH: 1.1}  # to the shuffled error
+_NOTICEABLY = 1.1  # a ratio of errors
 _CHANCE = 1  # what chance adds to a ratio, times the root of the rows
 _LEAST_CHANCE = 0.01  # of a class, where a probe's output is below that
 _LEAST_MISTAKES = 0.05  # more, for a classifier
@@ -64,43 +64,61 @@ def _is_worse(scores: Scores, than: Scores, ratio: float) -> bool:
     return (scores.error or 0) > ratio * (than.error or 0) + _LEAST_MISTAKES
 
 
+def _mean_squares(problem: Problem, held: HeldOut) -> np.ndarray:
+    weights = problem.cell_weights[held.rows]
+    squares = weights * (held.outputs - problem.y[held.rows]) ** 2
+    return squares.sum(axis=0) / weights.sum(axis=0).clip(1e-300)
+
+
+def _as_for_the_model(problem: Problem, hard: HeldOut, easy: HeldOut, usual: HeldOut) -> HeldOut:
+    """The probes' errors, resized to the model's usual ones plus what the relation added."""
+    if problem.schema.classes:
+        return hard
+    own, plain, models = (_mean_squares(problem, held) for held in (hard, easy, usual))
+    factors = np.sqrt((models + (own - plain).clip(0)) / own.clip(1e-300))
+    truth = problem.y[hard.rows]
+    return replace(hard, outputs=truth + factors * (hard.outputs - truth))
+
+
 def _measured(
-    problem: Problem, relation: Relation, usual: TargetScores | None, session: Session
+    problem: Problem, relation: Relation, usual: HeldOut, session: Session
 ) -> HarderCase | None:
     name = relation.sign if relation.case is Case.SPECIMEN else None
-    held = _probed(problem, relation.folds, session, name)
-    chance = _CHANCE / np.sqrt(len(held.rows))
-
-    def above_usual(outputs: np.ndarray) -> TargetScores:
-        scores, ratio = problem.scores(outputs, held.rows), relation.least_ratio + chance
-        return {t: s for t, s in scores.items() if not usual or _is_worse(s, usual[t], ratio)}
-
-    if not any(map(above_usual, held.outputs)):
-        return None
+    hard = _probed(problem, relation.folds, session, name)
     # The same models on folds of the same sizes, so that only the rows' relation differs. As
     # under `auto`, these shuffled folds decide how far the network is trusted.
     labels = problem.random(SUBSET).permutation(relation.folds.labels)
-    control = _probed(problem, replace(relation.folds, labels=labels), session)
-    shares = blend_shares(problem, control.outputs, control.rows)
-    easy = problem.scores(blended(control.outputs, shares), control.rows)
-    held = replace(held, outputs=blended(held.outputs, shares))
-    ratio = _LEAST_RATIOS[relation.case] + chance
-    harder = {t: s for t, s in above_usual(held.outputs).items() if _is_worse(s, easy[t], ratio)}
+    easy = _probed(problem, replace(relation.folds, labels=labels), session)
+    shares = blend_shares(problem, easy.outputs, easy.rows)
+    hard, easy = (replace(held, outputs=blended(held.outputs, shares)) for held in (hard, easy))
+    expected = _as_for_the_model(problem, hard, easy, usual)
+    probes_hard, probes_easy, scores, usual_scores = (
+        problem.scores(held.outputs, held.rows) for held in (hard, easy, expected, usual)
+    )
+    chance = _CHANCE / np.sqrt(len(hard.rows))
+    # Where the model's own folds are of this kind, its usual error is the harder one already.
+    least = 0 if problem.folds is relation.folds else _NOTICEABLY + chance
+    harder = {
+        target: scores[target]
+        for target in scores
+        if _is_worse(probes_hard[target], probes_easy[target], relation.least_ratio + chance)
+        and _is_worse(scores[target], usual_scores[target], least)
+    }
     if not harder:
         return None
-    return HarderCase(Harder(relation.case, harder, relation.remedy), relation, held)
+    return HarderCase(Harder(relation.case, harder, relation.remedy), relation, expected)
 
 
 def drift(problem: Problem, held: HeldOut, session: Session) -> HarderCase | None:
     """Where the folds go forward in time already: whether later rows are harder than others."""
-    found = _measured(problem, stated_time(problem), None, session)
+    found = _measured(problem, stated_time(problem), held, session)
     return replace(found, held=held) if found else None
 
 
 def harder_case(
-    problem: Problem, relations: Iterable[Relation], usual: TargetScores, session: Session
+    problem: Problem, relations: Iterable[Relation], usual: HeldOut, session: Session
 ) -> HarderCase | None:
-    """The hardest in which the error is clearly above the `usual` one."""
+    """The hardest in which the error is clearly above that of the `usual` predictions."""
     found: list[HarderCase] = []
     for relation in relations:
         if relation.case.is_binding or not found:

@@ -21,7 +21,8 @@ _TIME_WORD = re.compile(
     r"(^|[^a-z])(time|timestamp|epoch|elapsed|(hour|day|week|year)s?)([^a-z]|$)"
 )
 _ALIKE, _VERY_ALIKE, _CHANCE = 0.2, 0.5, 4  # correlations of neighbours, and standard errors
-_DESIGN_RATIO = 3  # a new run of a design is harder too, but less so than a new specimen
+# A new run of a design is harder too, but less so than a new specimen.
+_SPECIMEN_RATIO, _DESIGN_RATIO = 1.25, 3
 _SORTED = 0.995  # a rank correlation with the rows' order
 
 
@@ -32,7 +33,7 @@ class Relation:
     remedy: str
     sign: int | None = None  # the input by which a model can tell that a row is of this case
     horizon: float = 1.0  # how far ahead of their training rows the folds reach
-    least_ratio: float = 1.25  # of its error to the usual one, for it to count
+    least_ratio: float = 1.05  # of its error to that of shuffled folds, for it to count
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
@@ -110,7 +111,7 @@ def _new_specimen(problem: Problem) -> Relation | None:
     key = shown(found.key) if found.key else "a column that names the specimen"
     remedy = f"set `group` to {key} to validate that way"
     folds = Folds(labels, DEFAULT_FOLDS, "by specimen")
-    ratio = _DESIGN_RATIO if found.may_be_a_design else Relation.least_ratio
+    ratio = _DESIGN_RATIO if found.may_be_a_design else _SPECIMEN_RATIO
     return Relation(Case.SPECIMEN, folds, remedy, found.name_input, least_ratio=ratio)
 
 
