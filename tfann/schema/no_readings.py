@@ -38,8 +38,8 @@ def _absurd(values: np.ndarray, factor: float) -> np.ndarray:
     """The different values beyond a gap that dwarfs the spread of the rest."""
     if len(values) < _LEAST_SANE:
         return values[:0]
-    some = np.sort(values[:: len(values) // 5000 + 1])
-    low, middle, high = (some[round(share * (len(some) - 1))] for share in (0.1, 0.5, 0.9))
+    some = np.sort(values[:: len(values) // 5000 + 1])  # np.quantile is slow to start
+    low, middle, high = np.interp([0.1, 0.5, 0.9], np.linspace(0, 1, len(some)), some)
     if low > 0 and min(high / middle, middle / low) ** 2 >= _DECADES:
         factor = max(factor, (middle / low) ** 4)
     distances = np.abs(values - middle)

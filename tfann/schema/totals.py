@@ -18,6 +18,7 @@ _LABEL_COLUMNS = 3  # a label stands in one of the first few
 _TOLERANCE = 5e-3  # a sheet sums more digits than it shows
 _EXACT = 1e-4
 _STANDS_OUT = 1.2  # times its largest term
+_PAST_DOUBLING = 2.2  # likewise; in a series that doubles, each row sums those before it
 _EDGE_ROWS, _PROBED_ROWS = 10, 10
 _LEAST_TERMS, _MANY_TERMS = 3, 5
 _FIRST_WINDOW = 256
@@ -247,6 +248,8 @@ class Totals:
         if not large:
             return [], []
         top = max(large, key=lambda row: np.count_nonzero(np.abs(tail[row]) > 2 * usual))
+        if not _lies_outside(numbers, top, range(len(numbers.columns)), _PAST_DOUBLING):
+            return [], []
         for start in starts:
             above = numbers.rows(slice(start))
             if top >= start and self._sums(_terms(above), tail[top], _MANY_TERMS):
