@@ -1,6 +1,7 @@
 """tfann with no settings against its peers: error, fitting time, honesty and intervals.
 
-accuracy.py [suite] [formulas] [splits] [nist] [classes] [--jobs N] [--device gpu] [--only NAME]
+accuracy.py [suite] [arena] [formulas] [splits] [nist] [classes]
+            [--jobs N] [--device gpu] [--only NAME]
 """
 
 import argparse
@@ -13,7 +14,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from common import ROOT
-from suite import CACHE, DATA, FORMULA_DRAWS, FORMULAS, SMALL, SPLITS, problem, rmse
+from suite import CACHE, DATA, FORMULA_DRAWS, FORMULAS, SMALL, SPLITS, arena_problem, problem, rmse
 
 import tfann
 
@@ -97,6 +98,19 @@ def suite(args: argparse.Namespace) -> None:
     print(f"mean coverage of 90% intervals: {found.coverage.mean():.3f}")
 
 
+def arena(args: argparse.Namespace) -> None:
+    """TabArena's tasks, beside its published errors. All are divided by TabPFN-3's."""
+    published = pd.read_csv(DATA / "arena" / "results.csv")
+    errors = published.pivot(index="table", columns="method", values="rmse")
+    errors = errors.loc[args.only or errors.index]
+    for name in errors.index:
+        train, test = arena_problem(name)
+        model = tfann.train(train, device=args.device)
+        errors.loc[name, "tfann"] = rmse(model.predict(test), test)
+        print(f"{name}: {len(train):,} rows, {model.outcome['seconds']:.0f} s", flush=True)
+    summarise(errors.div(errors["TabPFN-3"], axis=0).drop(columns="TabPFN-3"))
+
+
 def formulas(args: argparse.Namespace) -> None:
     found = results(dict.fromkeys(FORMULAS, FORMULA_DRAWS), args, ("realmlp", "gp"))
     summarise(
@@ -150,4 +164,4 @@ if __name__ == "__main__":
     parser.add_argument("--only", action="append")
     arguments = parser.parse_args()
     for part in arguments.parts:
-        {f.__name__: f for f in (suite, formulas, splits, nist, classes)}[part](arguments)
+        {f.__name__: f for f in (suite, arena, formulas, splits, nist, classes)}[part](arguments)

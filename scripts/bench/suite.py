@@ -50,6 +50,18 @@ FORMULAS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], list]] = {
 FORMULA_DRAWS = 3
 
 
+def arena_problem(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    task = json.loads((DATA / "arena" / "tasks.json").read_text())[name]
+    frame = _table(name)
+    if task["log_target"]:
+        frame[frame.columns[-1]] = np.log(frame.iloc[:, -1])
+    return frame.drop(index=task["test"]), frame.loc[task["test"]]
+
+
+def _table(name: str) -> pd.DataFrame:
+    return pd.read_csv(DATA / "tables" / f"{name}.csv", keep_default_na=False, na_values=[""])
+
+
 def problem(name: str, split: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Training and test rows, target last. A formula's test rows are free of noise."""
     if name in FORMULAS:
@@ -60,7 +72,7 @@ def problem(name: str, split: int) -> tuple[pd.DataFrame, pd.DataFrame]:
         y[:400] += rng.normal(0, 0.01 * y.std(), 400)
         frame = pd.DataFrame(x).add_prefix("x").assign(y=y)
         return frame[:400], frame[400:]
-    frame = pd.read_csv(DATA / "tables" / f"{name}.csv", keep_default_na=False, na_values=[""])
+    frame = _table(name)
     test = json.loads((DATA / "splits" / f"{name}.json").read_text())["test"][split]
     return frame.drop(index=test), frame.loc[test]
 
