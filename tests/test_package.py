@@ -65,7 +65,7 @@ def test_each_public_call_has_a_docstring():
     assert len(calls) > 20 and all(call.__doc__ for call in calls)
 
 
-def test_only_training_imports_tensorflow(saved):
+def test_only_training_by_keras_imports_tensorflow(saved):
     smooth().to_csv("t.csv", index=False)
     Path("bad.csv").write_text("a,y\n1,2\n2,3\nx,4\n3,5\n")
     script = f"""
@@ -73,6 +73,7 @@ import sys
 from tfann.cli.main import run
 assert run(["train", "--set", "nonsense=1"]) == 2 and "numpy" not in sys.modules
 assert run(["train", "bad.csv"]) == 2
+assert run("train t.csv --set regularization=bayesian --set every_hidden_floor_num=3".split()) == 0
 for command in ("validate t.csv", "predict t.csv --interval 0.9", "inspect", "inspect t.csv",
                 "report t.csv", "solve --want y=1", "export --format python --output m.py"):
     assert run([*command.split(), "--model", {str(saved)!r}]) == 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, options, snapshot
+from helpers import FULL_BATCH, QUICK, ROOT, options, snapshot
 
 import tfann
 from tfann.store.archive import json_array, read_arrays, write_arrays
@@ -28,7 +28,7 @@ def test_no_room_for_the_model_changes_nothing(earlier, cli, monkeypatch):
 @pytest.mark.parametrize("fault", [full, lambda *_: 1 / 0])
 def test_a_failed_companion_does_not_cost_the_model(earlier, cli, monkeypatch, fault):
     monkeypatch.setattr("tfann.exports.keras_file.write", fault)
-    ran = cli("train", "t.csv", "--model", "m", *options(**QUICK, seed=5))
+    ran = cli("train", "t.csv", "--model", "m", *options(**FULL_BATCH, seed=5))
     assert "model.keras is not updated" in ran.err and not (earlier / "model.keras").exists()
     assert tfann.load("m").config.seed == 5 and "seed: 5" in (earlier / "config.yaml").read_text()
 
@@ -56,10 +56,12 @@ def test_absent_truncated_and_newer_models(earlier, cli):
 
 
 def test_stale_files_go_and_the_users_stay(earlier, cli):
+    cli("train", "t.csv", "--model", "m", *options(**FULL_BATCH, folds=2))
+    assert (earlier / "model.keras").exists()
     (earlier / "config.yaml").write_text("# mine")
     (earlier / "notes.txt").write_text("mine")
     assert "left alone" in cli("train", "t.csv", "--model", "m", *options(**QUICK)).err
-    assert not (earlier / "cross_validation.csv").exists()
+    assert not any((earlier / name).exists() for name in ("cross_validation.csv", "model.keras"))
     assert (earlier / "config.yaml").read_text() == "# mine" and (earlier / "notes.txt").exists()
 
 
