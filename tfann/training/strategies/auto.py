@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,10 +16,15 @@ from tfann.training.problem import Problem
 from tfann.training.session import Session
 from tfann.training.strategies.blend import blend_shares, blended
 from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, Selection, held_out
-from tfann.training.strategies.families import follow_up_families, quick_families, thorough_families
+from tfann.training.strategies.families import (
+    follow_up_families,
+    quick_families,
+    screened_families,
+    thorough_families,
+)
 
 # About how far the job is at the start and the end of each stage.
-_QUICK, _THOROUGH, _FOLLOW_UP, _REFITS = (0.0, 0.25), (0.25, 0.75), (0.75, 0.8), (0.8, 1.0)
+_QUICK, _SCREENED, _THOROUGH, _FOLLOW_UP, _REFITS = pairwise([0, 0.2, 0.25, 0.75, 0.8, 1])
 
 
 @dataclass(frozen=True)
@@ -134,6 +140,7 @@ def fit_auto(problem: Problem, folds: list[int], session: Session) -> Selection:
     announce("Optimizer: auto, which tries several networks and blends them.")
     contest = _best_quick_contest(problem, folds, session)
     problem, quick = contest.problem, slice(1, len(contest.entries))
+    contest.enter(screened_families(problem), _SCREENED)
     contest.enter(thorough_families(problem, session), _THOROUGH)
     contest.enter(follow_up_families(problem, contest.shares()[quick].sum(axis=0)), _FOLLOW_UP)
     if logs := [shown(c.name) for c in (*problem.schema.inputs, *problem.schema.targets) if c.log]:

@@ -3,21 +3,24 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from tfann.model.network import Layer, Stack
 from tfann.schema.folds import DEFAULT_FOLDS
 from tfann.training.loop import Plan
-from tfann.training.problem import WEIGHTS, Objective, Problem
+from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
 from tfann.training.session import Session
 from tfann.training.solvers import adam
 from tfann.training.solvers.lm import Lm
 from tfann.training.solvers.lm_network import LmNetwork
 from tfann.training.strategies.candidate import Candidate, Stepwise
+from tfann.training.strategies.screening import MOST_CHOSEN, Screened, useful_features
 
 _LM_ROWS, _LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and a step's squared
-_PROJECTION_ROWS = 1000
+_PROJECTION_ROWS, _GLANCED_ROWS = 1000, 200
+_FEW_AXES, _TOGETHER = 5, 0.9  # inputs move together if so few axes hold this share of them
 _LM_INTERVAL = 10
 _LM_PLAN = Plan(0, patience=2, least_gain=0.01, by_held_rows=True, time_share=0.3)
 _LEADING_SHARE = 0.6  # of the blend
@@ -50,6 +53,7 @@ class AdamRecipe:
 _QUICK = (LmRecipe((16,), "softplus", 60), LmRecipe((12, 12), "tanh", 100))
 _PROBE = LmRecipe((12, 8), "tanh", 40)
 _PROBE_WORK, _LEAST_PROBE_ROWS = 5e5, 400  # rows x outputs x (inputs + 12)^2: under a second
+_SCREENED, _SCREENED_ROWS, _SCREENED_TIME_SHARE = LmRecipe((16,), "softplus", 60), 1500, 0.1
 _FOLLOW_UP = LmRecipe((12, 12), "silu", 150)
 _BINNED = AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)
 _PLAIN = AdamRecipe(64, rate=0.012, decay=0.15, mixes=0, length=0.7)
@@ -120,6 +124,26 @@ def quick_families(problem: Problem, label: str) -> Iterator[Candidate]:
         for output in range(problem.schema.output_count):
             for recipe in _QUICK:
                 yield replace(_lm_family(problem, output, recipe, projection), label=label)
+
+
+def screened_families(problem: Problem) -> Iterator[Candidate]:
+    """Principal components would drown a few useful inputs in the noise of the others."""
+    if not _suits_lm(problem) or problem.data.x.shape[1] <= _LM_INPUTS:
+        return
+    x = problem.data.x[problem.sample(_GLANCED_ROWS)]
+    variances = np.linalg.svd(x - x.mean(axis=0), compute_uv=False) ** 2
+    if variances[:_FEW_AXES].sum() > _TOGETHER * variances.sum():  # as a spectrum's do
+        return
+
+    def family(output: int, selection: Layer) -> Stepwise:
+        # A fixed number of steps: each fold runs alone, and must not stop by its own held rows.
+        plan = Plan(_SCREENED.steps, glances=True, time_share=_SCREENED_TIME_SHARE)
+        return replace(_lm_family(problem, output, _SCREENED, selection, _SCREENED_ROWS), plan=plan)
+
+    for output, target in enumerate(problem.schema.output_names()):
+        if 0 < len(useful_features(problem, ALL_ROWS, output)) < MOST_CHOSEN:
+            name = f"{_SCREENED.widths[0]} {_SCREENED.activation} on a few inputs, for {target}"
+            yield Screened(name, problem, output, partial(family, output))
 
 
 def follow_up_families(problem: Problem, quick_shares: np.ndarray) -> Iterator[Candidate]:
