@@ -47,3 +47,10 @@ def test_solve_with_two_targets_and_a_category():
     best = model.solve(want={"y": 2}, minimize="cost")["answers"][0]
     assert best["outputs"]["y"] == pytest.approx(2, abs=0.01) and best["inputs"]["kind"] == "q"
     assert best["inputs"]["b"] < 0.5
+
+
+def test_what_is_nearly_zero_is_printed_as_zero(saved, cli):
+    out = cli("solve", "--model", saved, "--want", "y=0", "--answers", 1).out
+    assert "e-" not in out and ["y", "(predicted)", "0"] in [
+        row.split() for row in out.splitlines()
+    ]

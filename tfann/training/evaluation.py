@@ -38,6 +38,15 @@ class Evaluated:
     harder: HarderCase | None  # to widen them for
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """One kind of rows."""
+
+    assessment: Assessment
+    rivals: list[TargetScores]  # the baselines' scores
+    held: HeldRows | None = None  # those of them that the network did not train on
+
+
 def fold_spreads(problem: Problem, held: HeldOut) -> Spreads:
     found: dict[str, dict[str, list[float]]] = {t.name: {} for t in problem.schema.targets}
     for own in (held.folds == fold for fold in np.unique(held.folds)):
@@ -75,23 +84,47 @@ def _assessed(
     return assessor.assessment()
 
 
-def _validation(
-    problem: Problem, own: Predictor, rivals: list[Predictor], blocks: Iterable[Rows]
-) -> tuple[Assessment, list[TargetScores], Rows]:
-    """The model's scores, its rivals', and an even sample of the rows that are new."""
-    schema, rng, sample = problem.schema, np.random.default_rng(0), None
-    assessor, tallies = (
-        Assessor(schema, problem.precision),
-        [Tally(schema, problem.precision) for _ in rivals],
-    )
+def _on_training_rows(
+    problem: Problem, own: Predictor, rivals: list[Predictor], is_wild: np.ndarray
+) -> _Scored:
+    data = problem.data
+    rows = problem.sample(_SCORED_ROWS if problem.on_disk else len(data))
+    values = data.values if len(rows) == len(data) else data.values[rows]
+    truth, weights = data.truth[rows], data.weight[rows]
+    others = [score(problem.schema, r(values), truth, weights, problem.precision) for r in rivals]
+    return _Scored(_assessed(problem, own(values), rows, is_wild), others)
+
+
+def _on_validation_rows(
+    selection: Selection, own: Predictor, rivals: list[Predictor], blocks: Iterable[Rows]
+) -> _Scored:
+    schema, precision = selection.problem.schema, selection.problem.precision
+    assessor, tallies = Assessor(schema, precision), [Tally(schema, precision) for _ in rivals]
+    rng, sample, held = np.random.default_rng(0), None, None
     for rows in blocks:
         assessor.add(own(rows.values), rows, far_outside(schema, rows.values, rows.truth))
         for tally, rival in zip(tallies, rivals, strict=True):
             tally.add(rival(rows.values), rows.truth, rows.weights)
         new = rows.take(~rows.is_known)
         sample = keep_lowest(sample, new, rng.random(len(new.lines)), _CALIBRATION_ROWS)
-    assert sample is not None
-    return assessor.assessment(), [tally.scores() for tally in tallies], sample
+    if sample and len(sample.lines):
+        outputs = selection.network(schema.encode(sample.values))
+        held = HeldRows(sample.values, outputs, schema.encode_targets(sample.truth))
+    found = assessor.assessment()
+    note_misleading_rows(found, "validation rows")
+    return _Scored(found, [tally.scores() for tally in tallies], held)
+
+
+def _on_held_rows(
+    problem: Problem, held: HeldOut, rivals: list[np.ndarray], is_wild: np.ndarray
+) -> _Scored:
+    """`rivals` are the baselines' outputs for the same rows."""
+    found = _assessed(problem, problem.schema.decode(held.outputs), held.rows, is_wild)
+    note_misleading_rows(found, "held-out rows")
+    first = _first_round(problem, held)
+    rows = held.rows[first]
+    once = HeldRows(problem.data.values[rows], held.outputs[first], problem.data.y[rows])
+    return _Scored(found, [problem.scores(outputs, held.rows) for outputs in rivals], once)
 
 
 def _first_round(problem: Problem, held: HeldOut) -> np.ndarray:
@@ -134,55 +167,27 @@ def evaluate(
     selection: Selection, validation_blocks: Iterable[Rows] | None, session: Session
 ) -> Evaluated:
     problem, held = selection.problem, selection.held
-    schema, data, is_wild = problem.schema, problem.data, _wild_rows(problem)
+    schema, is_wild = problem.schema, _wild_rows(problem)
     baselines = [plane(problem, session), *filter(None, [response_surface(problem, session)])]
-    own, rivals = (
-        partial(predictions, schema, selection.network),
-        [b.predictor() for b in baselines],
-    )
-
-    rows = problem.sample(_SCORED_ROWS if problem.on_disk else len(data))
-    values = data.values if len(rows) == len(data) else data.values[rows]
-    parts = {Part.TRAIN: _assessed(problem, own(values), rows, is_wild)}
-    truth, weights = data.truth[rows], data.weight[rows]
-    others = {
-        Part.TRAIN: [score(schema, r(values), truth, weights, problem.precision) for r in rivals]
-    }
-    calibrating, summary, harder = None, None, None
+    own = partial(predictions, schema, selection.network)
+    rivals = [baseline.predictor() for baseline in baselines]
+    parts = {Part.TRAIN: _on_training_rows(problem, own, rivals, is_wild)}
     if validation_blocks is not None:
-        parts[Part.VALIDATION], others[Part.VALIDATION], new = _validation(
-            problem, own, rivals, validation_blocks
-        )
-        note_misleading_rows(parts[Part.VALIDATION], "validation rows")
-        if len(new.lines):
-            outputs = selection.network(schema.encode(new.values))
-            calibrating = HeldRows(new.values, outputs, schema.encode_targets(new.truth))
+        parts[Part.VALIDATION] = _on_validation_rows(selection, own, rivals, validation_blocks)
+    summary, harder = None, None
     if held and problem.folds:
-        folds, first = np.unique(held.folds).tolist(), _first_round(problem, held)
-        linear = (
-            baselines[0].held_outputs(folds)
-            if selection.linear_outputs is None
-            else selection.linear_outputs
-        )
-        crossed = parts[Part.CROSS_VALIDATION] = _assessed(
-            problem, schema.decode(held.outputs), held.rows, is_wild
-        )
-        note_misleading_rows(crossed, "held-out rows")
-        found = [linear, *(baseline.held_outputs(folds) for baseline in baselines[1:])]
-        others[Part.CROSS_VALIDATION] = [problem.scores(outputs, held.rows) for outputs in found]
-        rounds = 1 + len(problem.folds.later_rounds)
-        summary = FoldSummary(
-            len(folds) // rounds, problem.folds.method, fold_spreads(problem, held), rounds
-        )
-        calibrating = HeldRows(
-            data.values[held.rows[first]], held.outputs[first], data.y[held.rows[first]]
-        )
-        if data.keys is None:  # else the user has said how the rows are related
+        folds, linear = np.unique(held.folds).tolist(), selection.linear_outputs
+        linear = baselines[0].held_outputs(folds) if linear is None else linear
+        outputs = [linear, *(baseline.held_outputs(folds) for baseline in baselines[1:])]
+        parts[Part.CROSS_VALIDATION] = _on_held_rows(problem, held, outputs, is_wild)
+        rounds, spreads = 1 + len(problem.folds.later_rounds), fold_spreads(problem, held)
+        summary = FoldSummary(len(folds) // rounds, problem.folds.method, spreads, rounds)
+        if problem.data.keys is None:  # else the user has said how the rows are related
             harder = harder_case(problem, relations(problem, held, linear), held, session)
     evaluation = Evaluation(
-        parts=parts,
-        baseline={part: scores[0] for part, scores in others.items()},
-        quadratic={part: scores[1] for part, scores in others.items() if len(scores) > 1},
+        parts={part: found.assessment for part, found in parts.items()},
+        baseline={part: found.rivals[0] for part, found in parts.items()},
+        quadratic={part: found.rivals[1] for part, found in parts.items() if len(rivals) > 1},
         folds=summary,
         harder=harder.summary if harder else None,
         caveats=caveats(problem),
@@ -192,7 +197,8 @@ def evaluate(
     _warn_if_useless(problem, evaluation)
     if held and problem.folds and problem.folds.is_forward and not schema.classes:
         harder = drift(problem, held, session)
-    return Evaluated(evaluation, calibrating, harder)
+    # The last part has the best rows for intervals: cross-validation's, or else validation's.
+    return Evaluated(evaluation, list(parts.values())[-1].held, harder)
 
 
 def held_out_columns(selection: Selection, time: str | None) -> dict[str, Any] | None:
