@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tfann.errors import TfannError
 from tfann.notes import note
+from tfann.schema.no_readings import LARGEST
 from tfann.tables.numbers import is_text
 from tfann.tables.shape import ANY_LABEL, statistic_named
 from tfann.tables.table import Table
@@ -203,7 +204,7 @@ class Totals:
     def _unlabelled(self, numbers: Numbers) -> tuple[list[int], list[int]]:
         """The rows that sum those above them, and those of which only the target does."""
         key = np.where(
-            np.abs(numbers.columns[numbers.key]) < 1e150, numbers.columns[numbers.key], 0
+            np.abs(numbers.columns[numbers.key]) < LARGEST, numbers.columns[numbers.key], 0
         )
         found, doubtful, start = list[int](), list[int](), 0
         while (row := self._next_candidate(key, start, numbers.key)) is not None:

@@ -1,9 +1,10 @@
 """What a table's rows of data look like, by which the lines around them are told apart."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import filterfalse
 from statistics import median_high, mode
 
 import numpy as np
@@ -73,18 +74,19 @@ class Shape:
     texts: frozenset[tuple[int, str]]  # some cells of the other columns
     missing: tuple[str, ...]
 
+    def _entries(self, cells: list[str]) -> Iterator[str]:
+        """A row's cells where values belong, but for those that are missing."""
+        found = (cells[i] for i in self.value_columns if i < len(cells))
+        return filterfalse(missing_test(self.missing), found)
+
     def count(self, cells: list[str]) -> tuple[int, int]:
         """How many values and how many words a row has where values belong."""
-        is_missing = missing_test(self.missing)
-        found = [
-            cells[i] for i in self.value_columns if i < len(cells) and not is_missing(cells[i])
-        ]
+        found = list(self._entries(cells))
         values = sum(map(is_value, found))
         return values, len(found) - values
 
     def has_a_value(self, cells: list[str]) -> bool:
-        found = (cells[i] for i in self.value_columns if i < len(cells))
-        return any(is_value(cell) and not missing_test(self.missing)(cell) for cell in found)
+        return any(map(is_value, self._entries(cells)))
 
     def is_full(self, cells: list[str]) -> bool:
         return len(filled(cells)) >= min(self.usual_fill, max(2, _FULL_SHARE * self.usual_fill))
