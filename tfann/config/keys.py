@@ -144,6 +144,11 @@ class Objective:
         choice("squared", "absolute", "huber", mse="squared", mae="absolute"),
         "The cost of a scaled error e: e^2, abs(e), or e^2/2 turning linear at 1.",
     )
+    keep_outliers: bool = key(
+        False,
+        rules.BOOLEAN,
+        "true has `auto` fit even the targets that their neighbours contradict.",
+    )
     reduction: str = key(
         "sum", choice("sum", "mean"), "mean divides the data term by the number of rows."
     )

@@ -62,13 +62,15 @@ class Assessor:
         self._wild += int(is_wild.sum())
         self._wild_lines += rows.lines[is_wild][:_MOST_LINES].tolist()
 
-    def assessment(self) -> Assessment:
+    def assessment(self, are_proven: bool = False) -> Assessment:
+        """`are_proven` sets the wild rows apart however many they are, and whatever they change."""
         scores, new, tame = self._all.scores(), self._new.scores(), self._tame.scores()
         found = Assessment(self._rows, scores, self._trained_on)
         if 0 < self._trained_on < self._rows:
             found = replace(found, new=new)
         lines = tuple(dict.fromkeys(self._wild_lines))[:_MOST_LINES]  # repeated folds repeat them
         are_few = len(lines) == 1 or self._wild <= _WILD_SHARE * found.new_rows
-        if lines and are_few and any(tame[t].skill > new[t].skill + _WILD_GAIN for t in tame):
+        matter = are_few and any(tame[t].skill > new[t].skill + _WILD_GAIN for t in tame)
+        if lines and (are_proven or matter):
             found = replace(found, wild_lines=lines, tame=tame)
         return found

@@ -110,6 +110,10 @@ class Network:
         return " + ".join(f"{n} x {kind}" if n > 1 else kind for kind, n in counts.items())
 
 
+def linear(kernel: np.ndarray, bias: np.ndarray, curves: Curves | None = None) -> Member:
+    return Member((Layer(kernel, bias, "linear"),), curves)
+
+
 def single(member: Member) -> Network:
     return Network((member,), np.ones((1, len(member.layers[-1].bias))))
 

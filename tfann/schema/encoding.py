@@ -35,6 +35,7 @@ class FeatureKind(StrEnum):
     LOG = "log"
     WAVE = "wave"
     LEVEL = "level"  # 1 at one code
+    CODE = "code"  # of a category with too many levels for one feature each
     MISSING = "missing"  # 1 where the value is
 
 
@@ -155,7 +156,7 @@ def absent(kind: FeatureKind, values: np.ndarray) -> np.ndarray:
     """Where a feature of this kind has nothing to go on."""
     if kind is FeatureKind.LOG:
         return ~(values > 0)
-    if kind is FeatureKind.LEVEL:
+    if kind in (FeatureKind.LEVEL, FeatureKind.CODE):
         return ~(values > UNSEEN)
     return np.isnan(values)
 

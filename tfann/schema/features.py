@@ -10,6 +10,7 @@ from tfann.model.activations import OUTPUT_RANGES
 from tfann.notes import note
 from tfann.schema.encoding import (
     ARRAYS,
+    UNSEEN,
     Column,
     Feature,
     FeatureKind,
@@ -29,6 +30,7 @@ from tfann.text import shown
 
 _MOST_LEVELS, _LEAST_LEVELS = 500, 50
 _MOST_LEVEL_CELLS = 5e7  # rows x levels of one column, which bounds the features' memory
+_CODE_SCALE = 2.0**30  # exact, and so large that only a curve can make anything of a code
 _PERIODS = {DAY: 2 * DAY, 7 * DAY: 28 * DAY, 365.25 * DAY: 548 * DAY}  # -> the span that shows it
 
 
@@ -67,19 +69,25 @@ def _waves(index: int, column: Column, values: np.ndarray) -> list[Feature]:
     ]
 
 
-def _levels(index: int, profile: Profile) -> list[Feature]:
+def _levels(index: int, profile: Profile, may_code: bool) -> list[Feature]:
     counts = np.bincount(profile.present.astype(int))
     most = int(np.clip(_MOST_LEVEL_CELLS // len(profile.values), _LEAST_LEVELS, _MOST_LEVELS))
-    if len(counts) > most:
-        note(
-            f"{shown(profile.column.name)} has {len(counts):,} levels: the commonest {most} are "
-            "told apart, and the others share one."
-        )
     codes = np.sort(np.argsort(-counts, kind="stable")[:most])
-    return [Feature(index, FeatureKind.LEVEL, float(code)) for code in codes]
+    features = [Feature(index, FeatureKind.LEVEL, float(code)) for code in codes]
+    if len(counts) <= most:
+        return features
+    others = "each get an effect that adds to the other inputs'" if may_code else "share one"
+    note(
+        f"{shown(profile.column.name)} has {len(counts):,} levels: the commonest {most} have a "
+        f"feature each, and the others {others}."
+    )
+    code = Feature(index, FeatureKind.CODE, fill=UNSEEN, scale=_CODE_SCALE)
+    return [*features, code] if may_code else features
 
 
 def _scaled(feature: Feature, values: np.ndarray, scaling: str) -> Feature:
+    if feature.kind is FeatureKind.CODE:
+        return feature
     is_absent = absent(feature.kind, values)
     found = unscaled(ARRAYS, feature, values, is_absent)
     if feature.kind is not FeatureKind.MISSING:
@@ -92,10 +100,10 @@ def _scaled(feature: Feature, values: np.ndarray, scaling: str) -> Feature:
     return replace(feature, fill=fill, center=center, scale=scale)
 
 
-def _features(index: int, profile: Profile, scaling: str) -> list[Feature]:
-    column = profile.column
+def _features(index: int, profile: Profile, config: Config, may_code: bool) -> list[Feature]:
+    column, scaling = profile.column, config.scaling_in_effect
     if column.kind is Kind.CATEGORY:
-        features = _levels(index, profile)
+        features = _levels(index, profile, may_code)
     else:
         features = [Feature(index, FeatureKind.LOG if column.log else FeatureKind.VALUE)]
         features += _waves(index, column, profile.present)
@@ -154,11 +162,10 @@ def fit_schema(found: Survey, config: Config, may_log: bool) -> Schema:
     """With `may_log`, inputs that span decades are taken in logarithm unasked."""
     inputs = [_with_log(found, profile, may_log) for profile in found.with_role(Role.INPUT)]
     targets = found.with_role(Role.TARGET)
+    may_code = config.chooses_networks and not config.classifies
     return Schema(
         inputs=tuple(profile.column for profile in inputs),
-        features=tuple(
-            f for i, p in enumerate(inputs) for f in _features(i, p, config.scaling_in_effect)
-        ),
+        features=tuple(f for i, p in enumerate(inputs) for f in _features(i, p, config, may_code)),
         targets=tuple(_target(found, profile, config) for profile in targets),
         columns=tuple(found.table.names),
         missing=config.missing,

@@ -63,6 +63,8 @@ def fold_spreads(problem: Problem, held: HeldOut) -> Spreads:
 def _wild_rows(problem: Problem) -> np.ndarray:
     schema, data = problem.schema, problem.data
     found = np.zeros(len(data), bool)
+    if problem.slips is not None:
+        found |= problem.slips.any(axis=1)
     for column, cells in zip(
         (*schema.inputs, *schema.targets), (*data.values.T, *data.truth.T), strict=True
     ):
@@ -81,7 +83,7 @@ def _assessed(
         Rows(lines, data.truth[rows], lines, data.weight[rows], is_known, lines),
         is_wild[rows],
     )
-    return assessor.assessment()
+    return assessor.assessment(are_proven=problem.slips is not None)
 
 
 def _on_training_rows(
@@ -120,7 +122,8 @@ def _on_held_rows(
 ) -> _Scored:
     """`rivals` are the baselines' outputs for the same rows."""
     found = _assessed(problem, problem.schema.decode(held.outputs), held.rows, is_wild)
-    note_misleading_rows(found, "held-out rows")
+    if problem.slips is None:  # those have a note already
+        note_misleading_rows(found, "held-out rows")
     first = _first_round(problem, held)
     rows = held.rows[first]
     once = HeldRows(problem.data.values[rows], held.outputs[first], problem.data.y[rows])

@@ -13,7 +13,7 @@ from tfann.training.problem import SUBSET, Problem
 from tfann.training.relations import Relation, stated_time
 from tfann.training.session import Session
 from tfann.training.strategies.blend import blend_shares, blended
-from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, held_out
+from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, held_out, summed
 from tfann.training.strategies.families import probes
 
 _NOTICEABLY = 1.1  # a ratio of errors
@@ -42,7 +42,7 @@ def _outputs(
             values = problem.data.values[rows]
             values[:, name] = UNSEEN
             x = problem.schema.encode(values)
-        found.append(sum(member(x) for fit in fits for member in fit[copy]))
+        found.append(summed((member for fit in fits for member in fit[copy]), x))
     return np.concatenate(found, dtype=np.float64)
 
 
@@ -64,17 +64,11 @@ def _is_worse(scores: Scores, than: Scores, ratio: float) -> bool:
     return (scores.error or 0) > ratio * (than.error or 0) + _LEAST_MISTAKES
 
 
-def _mean_squares(problem: Problem, held: HeldOut) -> np.ndarray:
-    weights = problem.cell_weights[held.rows]
-    squares = weights * (held.outputs - problem.y[held.rows]) ** 2
-    return squares.sum(axis=0) / weights.sum(axis=0).clip(1e-300)
-
-
 def _as_for_the_model(problem: Problem, hard: HeldOut, easy: HeldOut, usual: HeldOut) -> HeldOut:
     """The probes' errors, resized to the model's usual ones plus what the relation added."""
     if problem.schema.classes:
         return hard
-    own, plain, models = (_mean_squares(problem, held) for held in (hard, easy, usual))
+    own, plain, models = (held.mean_squares(problem) for held in (hard, easy, usual))
     factors = np.sqrt((models + (own - plain).clip(0)) / own.clip(1e-300))
     truth = problem.y[hard.rows]
     return replace(hard, outputs=truth + factors * (hard.outputs - truth))

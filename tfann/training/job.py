@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,17 +23,20 @@ from tfann.model.outcome import Outcome
 from tfann.model.records import Records
 from tfann.model.region import fit_region
 from tfann.model.rows import TrainedRows, labelled_blocks
+from tfann.notes import announce
 from tfann.schema.dataset import digest
 from tfann.schema.folds import row_hashes
 from tfann.store.checkpoint import Journal
 from tfann.training.evaluation import evaluate, held_out_columns
+from tfann.training.meanwhile import meanwhile
 from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.session import Session, Watcher
 from tfann.training.solvers.initial import named_stack
 from tfann.training.solvers.registry import OPTIMIZERS
-from tfann.training.strategies.auto import fit_auto
+from tfann.training.strategies.auto import finish_auto, open_auto
 from tfann.training.strategies.candidate import Selection
+from tfann.training.strategies.effort import effort
 from tfann.training.strategies.named import NamedSettings, fit_named
 from tfann.training.uncertainty import fit_intervals
 
@@ -83,6 +87,12 @@ def _start_keras(
     return join_cluster(config.worker_timeout)
 
 
+def _imports_meanwhile(problem: Problem, config: Config) -> bool:
+    """Whether `auto` begins without Keras. The import would eat into a time limit."""
+    is_plain = not problem.is_large and config.time_limit is None and not find_cluster()
+    return config.chooses_networks and is_plain
+
+
 def _check_workers_agree(cluster: "Replicas", journal: Journal) -> None:
     own = np.frombuffer(bytes.fromhex(journal.digest()), np.uint8).astype(float)
     if (cluster.agree(own) != own).any():
@@ -101,7 +111,7 @@ def session_for(
     watcher: Watcher | None = None,
 ) -> Iterator[Session]:
     """Imports come first, so that neither `time_limit` nor the reported time includes them."""
-    cluster = _start_keras(problem, named, config)
+    cluster = None if _imports_meanwhile(problem, config) else _start_keras(problem, named, config)
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
     has_folds = named is None or named.cross_validates
     with (
@@ -117,15 +127,20 @@ def session_for(
             raise
 
 
-def _select(job: Prepared, config: Config, session: Session) -> Selection:
+def _select(job: Prepared, config: Config, session: Session) -> tuple[Selection, float]:
+    """With the seconds that it took."""
     problem = job.problem
     if job.named:
-        return fit_named(problem, job.named, trial_folds(problem, job.named, config), session)
+        trial = trial_folds(problem, job.named, config)
+        return fit_named(problem, job.named, trial, session), session.seconds
+    announce("Optimizer: auto, which tries several networks and blends them.")
     assert problem.folds is not None
     folds = problem.folds.every
     if problem.is_large and not config.folds:
-        folds = folds[-1:]  # so many rows leave little for more copies to add
-    return fit_auto(problem, folds, session)
+        folds = folds[-effort(problem, session) :]  # so many rows leave little for copies to add
+    begin = partial(open_auto, problem, folds, config.keep_outliers)
+    opening, session = meanwhile(partial(_start_keras, problem, None, config), begin, session)
+    return finish_auto(opening, effort(problem, session), session), session.seconds
 
 
 def fit_model(
@@ -144,8 +159,8 @@ def fit_model(
     if resume_from:
         journal.restore(resume_from)
     with session_for(job.problem, job.named, config, journal, watcher) as session:
-        selection = _select(job, config, replace(session, progress=progress))
-        seconds, schema = session.seconds, selection.problem.schema
+        selection, seconds = _select(job, config, replace(session, progress=progress))
+        schema = selection.problem.schema
         hashes = np.unique(row_hashes(data.values, data.truth))
         trained = TrainedRows(hashes, len(data) / job.problem.row_count)
         blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None

@@ -13,7 +13,7 @@ from tfann.schema.folds import MANY_ROWS, Folds
 from tfann.training.rows_on_disk import RowsOnDisk
 
 ALL_ROWS = -1  # the "fold" of a copy that holds nothing out; lower ones do so with other seeds
-WEIGHTS, ORDER, DROPOUT, SUBSET = range(4)  # purposes of random numbers
+WEIGHTS, ORDER, DROPOUT, SUBSET, MADE_UP = range(5)  # purposes of random numbers
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Problem:
     precision: float = 0.5  # the error below which a row counts towards accuracy
     folds: Folds | None = None
     on_disk: RowsOnDisk | None = None
+    slips: np.ndarray | None = None  # (N, O): measured targets that are left out of `data.y`
 
     @property
     def row_count(self) -> int:

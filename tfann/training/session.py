@@ -54,9 +54,13 @@ class Session:
     def report(self, run: str, step: int, steps: int, loss: float, accuracy: float) -> None:
         if self.watcher:
             self.watcher(run, step, steps, loss, accuracy)
+        self.advance(step / max(steps, 1))
+
+    def advance(self, share: float) -> None:
+        """Of this stage."""
         if self.progress:
             start, end = self.stage
-            self.progress(start + (end - start) * step / max(steps, 1))
+            self.progress(start + (end - start) * share)
 
     def deadline(self, share: float = 1.0) -> float:
         """When `share` of the remaining time will have passed, in seconds since the start."""

@@ -13,7 +13,7 @@ from tfann.training.solvers.optimizer import Optimizer, Setup
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
 
 if TYPE_CHECKING:
-    from tfann.training.solvers.dense_graph import Graph
+    from tfann.training.solvers.dense_graph import Paces
 
 _FIRST, _SECOND = 0.9, 0.95  # the moments' decay; a short second one suits short runs
 _EPSILON = 1e-8
@@ -52,7 +52,7 @@ class Adam:
         return np.column_stack([unbiased, rate * self.decay, newest])
 
     def update(
-        self, o: Any, slots: list[Any], gradient: Any, rates: Any, graph: "Graph"
+        self, o: Any, slots: list[Any], gradient: Any, rates: Any, graph: "Paces"
     ) -> list[Any]:
         weights, mean, square, average = slots
         mean = _FIRST * mean + (1 - _FIRST) * gradient

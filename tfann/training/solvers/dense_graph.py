@@ -15,10 +15,13 @@ from tfann.training.solvers.initial import named_stack, starting_weights
 from tfann.training.solvers.settings import NetworkSettings
 
 
-class Graph(Protocol):
-    stack: Stack
+class Paces(Protocol):
     is_kernel: np.ndarray  # (P,): the weights that penalties and decay act on
     pace: np.ndarray  # (P,): each weight's multiple of the rate
+
+
+class Graph(Paces, Protocol):
+    stack: Stack
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
         """What `forward` takes, from the features (N, F)."""

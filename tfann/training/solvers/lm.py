@@ -54,9 +54,7 @@ class Lm:
     ) -> None:
         self.problem, self.network, self.is_bayesian = problem, network, is_bayesian
         self.interval, self.most_rows = interval, most_rows or len(problem.data)
-        self.x = problem.data.x
-        if network.projection:
-            self.x = self.x @ network.projection.kernel + network.projection.bias
+        self.x = network.projection(problem.data.x) if network.projection else problem.data.x
         self.is_kernel = np.resize(network.stack.is_kernel(), network.size)
         self.fixed = np.zeros(network.size, bool) if network.train_biases else ~self.is_kernel
         self.groups = network.groups()

@@ -15,7 +15,7 @@ class LmNetwork:
     start: Callable[[int], np.ndarray]
     outputs: tuple[int, ...]  # those of the problem that it fits
     has_skip: bool = False  # a linear path from inputs to outputs, after the stack's weights
-    projection: Layer | None = None  # from the features to the stack's inputs
+    projection: Member | None = None  # of one linear layer, from the features to the stack's inputs
     train_biases: bool = True
 
     @property
@@ -63,7 +63,8 @@ class LmNetwork:
             last = layers[-1]
             layers[-1] = Layer(last.kernel @ placement, last.bias @ placement, last.activation)
             if self.projection:
-                first, before = layers[0], self.projection
+                first, (before,) = layers[0], self.projection.layers
                 kernel, bias = before.kernel @ first.kernel, before.bias @ first.kernel + first.bias
                 layers[0] = Layer(kernel, bias, first.activation)
-        return [Member(tuple(layers)) for layers in stacks]
+        curves = self.projection.curves if self.projection else None
+        return [Member(tuple(layers), curves) for layers in stacks]

@@ -1,95 +1,45 @@
 """`auto` with no layers named: several families on the same folds, blended by held-out error."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
-from tfann.model.network import Network
 from tfann.model.outcome import Course, FamilyShare, Stop
 from tfann.notes import announce, note
 from tfann.schema.features import scaled_target, spans_decades
-from tfann.text import shown
+from tfann.text import counted, listed, shown
 from tfann.training.loop import Result
 from tfann.training.problem import Problem
 from tfann.training.session import Session
-from tfann.training.strategies.blend import blend_shares, blended
-from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, Selection, held_out
+from tfann.training.strategies.adam_families import adam_families
+from tfann.training.strategies.candidate import Selection
+from tfann.training.strategies.contest import Contest, open_contest
 from tfann.training.strategies.families import (
     follow_up_families,
+    kernel_families,
+    level_families,
     quick_families,
     screened_families,
-    thorough_families,
 )
+from tfann.training.strategies.slips import without_slips
+from tfann.training.strategies.standards import count_standards
+from tfann.training.strategies.teaching import Refits, taught_network
 
 # About how far the job is at the start and the end of each stage.
-_QUICK, _SCREENED, _THOROUGH, _FOLLOW_UP, _REFITS = pairwise([0, 0.2, 0.25, 0.75, 0.8, 1])
+_QUICK, _PROJECTED, _KERNELS, _DEEP, _FOLLOW_UP, _REFITS, _TEACHING = pairwise(
+    [0, 0.1, 0.15, 0.3, 0.6, 0.65, 0.75, 1]
+)
+_SMOOTH_LOSS = 1.05  # of the deep networks', up to which the small ones show a smooth law
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A candidate after cross-validation."""
+class Opening:
+    """All that `auto` can do without Keras."""
 
-    candidate: Candidate
-    result: Result
-    outputs: np.ndarray  # (M, O), held out
-
-
-class Contest:
-    """Its first entry is always the linear one."""
-
-    def __init__(self, problem: Problem, folds: list[int], session: Session) -> None:
-        self.problem, self.folds, self.session = problem, folds, session
-        self.entries = [self._entry(Linear(problem), np.inf, session)]
-        self.held = held_out(problem, folds, self.entries[0].outputs)
-        self.rows = self.held.rows
-
-    def _entry(self, candidate: Candidate, rival: float, session: Session) -> Entry:
-        result = candidate.fit(self.folds, session, rival)
-        return Entry(candidate, result, candidate.held_outputs(result))
-
-    def enter(self, candidates: Iterator[Candidate], stage: tuple[float, float]) -> None:
-        """As many as there is time for. `stage` is their part of the job's progress."""
-        sessions = self.session.stages(*stage)
-        while not self.session.is_late and (candidate := next(candidates, None)):
-            self.entries.append(self._entry(candidate, self.loss(), next(sessions)))
-
-    def _outputs(self) -> np.ndarray:
-        return np.array([entry.outputs for entry in self.entries])
-
-    def shares(self) -> np.ndarray:
-        return blend_shares(self.problem, self._outputs(), self.rows)
-
-    def blend(self) -> np.ndarray:
-        return blended(self._outputs(), self.shares())
-
-    def loss(self) -> float:
-        weight = self.problem.data.weight[self.rows].sum()
-        return self.problem.loss_sum(self.blend(), self.rows) / max(weight, 1e-300)
-
-    def errors(self) -> np.ndarray:
-        """Each target's squared errors in the user's units."""
-        data = self.problem.data
-        errors = self.problem.schema.decode(self.blend()) - data.truth[self.rows]
-        return np.nansum(errors**2 * data.weight[self.rows, None], axis=0)
-
-    def honest_outputs(self) -> HeldOut:
-        """Each fold is blended with shares that the other rows chose."""
-        outputs = self._outputs()
-        found = np.empty_like(outputs[0])
-        for fold in self.folds:
-            own = self.held.folds == fold
-            others = ~np.isin(self.rows, self.rows[own]) if len(self.folds) > 1 else own
-            shares = blend_shares(self.problem, outputs[:, others], self.rows[others])
-            found[own] = blended(outputs[:, own], shares)
-        return replace(self.held, outputs=found)
-
-
-def _quick_contest(problem: Problem, folds: list[int], session: Session, label: str) -> Contest:
-    contest = Contest(problem, folds, session)
-    contest.enter(quick_families(problem, label), _QUICK)
-    return contest
+    contest: Contest
+    quick: slice  # of its entries
+    standards: int | None
 
 
 def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
@@ -101,53 +51,96 @@ def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
     return replace(problem, schema=schema, data=problem.data.with_targets(schema))
 
 
-def _best_quick_contest(problem: Problem, folds: list[int], session: Session) -> Contest:
-    """With each wide-ranging target in logarithm, unless that raises its error."""
-    plain = _quick_contest(problem, folds, session, "")
+def open_auto(
+    problem: Problem, folds: list[int], keeps_outliers: bool, session: Session
+) -> Opening:
+    """It makes no notes, since it may run while Keras' import holds standard error back."""
+    standards = count_standards(problem, session)
+
+    def quick(problem: Problem, label: str) -> Contest:
+        contest = open_contest(problem, folds, session)
+        contest.enter(quick_families(problem, standards, label), session, _QUICK)
+        return contest
+
+    contest = quick(problem, "")
     pairs = zip(problem.schema.targets, problem.data.truth.T, strict=True)
     wide = np.array([not t.log and not t.levels and spans_decades(truth) for t, truth in pairs])
-    if not wide.any() or problem.on_disk or session.is_late:
-        return plain
-    logged = _quick_contest(_with_logs(problem, wide), folds, session, " (log)")
-    with np.errstate(over="ignore"):
-        better = wide & (logged.errors() <= plain.errors())
-    if not better.any():
-        return plain
-    if (better == wide).all():
-        return logged
-    return _quick_contest(_with_logs(problem, better), folds, session, " (some logs)")
+    may_rerun = not problem.on_disk and not session.is_late
+    if wide.any() and may_rerun:
+        # Each wide-ranging target goes into logarithm, unless that raises its error.
+        logged = quick(_with_logs(problem, wide), " (log)")
+        with np.errstate(over="ignore"):
+            better = wide & (logged.errors() <= contest.errors())
+        if better.any():
+            is_all = (better == wide).all()
+            contest = logged if is_all else quick(_with_logs(problem, better), " (some logs)")
+    if may_rerun and len(contest.entries) > 1 and not keeps_outliers:
+        contest = without_slips(contest, lambda kept, n: quick(kept, f" (without slips {n})"))
+    problem, count = contest.problem, len(contest.entries)
+    if not standards:
+        contest.enter(
+            chain(level_families(problem), screened_families(problem)), session, _PROJECTED
+        )
+        contest.enter(kernel_families(problem), session, _KERNELS)
+    return Opening(contest, slice(1, count), standards)
 
 
-def _final_network(contest: Contest, shares: np.ndarray) -> Network:
-    """The entries that have a share, refitted. An entry's copies divide its share."""
-    members, member_shares, sessions = [], [], contest.session.stages(*_REFITS)
-    for entry, share in zip(contest.entries, shares, strict=True):
-        if share.any():
-            copies = entry.candidate.members(entry.candidate.refit(entry.result, next(sessions)))
-            own = [member for copy in copies for member in copy]
-            members += own
-            member_shares += [share / len(copies)] * len(own)
-    return Network(tuple(members), np.array(member_shares))
+def _tell(opening: Opening) -> None:
+    problem = opening.contest.problem
+    schema = problem.schema
+    if logs := [shown(c.name) for c in (*schema.inputs, *schema.targets) if c.log]:
+        announce(f"In logarithm: {', '.join(logs)}.")
+    if opening.standards:
+        note(
+            f"{shown(schema.targets[0].name)} has {opening.standards} values whose readings lie "
+            "apart, as a calibration's standards do, so only smooth curves are fitted."
+        )
+    for target, slips in zip(
+        schema.targets, () if problem.slips is None else problem.slips.T, strict=False
+    ):
+        if slips.any():
+            lines = listed(map(str, problem.data.lines[slips]))
+            note(
+                f"Neighbouring rows contradict {shown(target.name)} in "
+                f"{counted(int(slips.sum()), 'row')} (line {lines}). The fit leaves those values "
+                "out, and scores are given with and without them. Check them; "
+                "`keep_outliers: true` fits them."
+            )
+
+
+def _enter_networks(opening: Opening, effort: int, session: Session) -> None:
+    contest, problem = opening.contest, opening.contest.problem
+
+    def favours_smooth() -> bool:
+        """Whether the small networks do about as well as the binned ones."""
+        deep = [contest.entries[0], *(entry for entry in contest.entries if entry.is_deep)]
+        small = contest.entries[: opening.quick.stop]
+        losses = [replace(contest, entries=entries).loss() for entries in (small, deep)]
+        return losses[0] <= _SMOOTH_LOSS * losses[1]
+
+    is_sparing = effort == 1 and not all(entry.can_be_saved for entry in contest.entries)
+    contest.enter(adam_families(problem, session, is_sparing, favours_smooth), session, _DEEP)
+    quick_shares = contest.shares()[opening.quick].sum(axis=0)
+    contest.enter(follow_up_families(problem, quick_shares), session, _FOLLOW_UP)
 
 
 def _leader(contest: Contest, shares: np.ndarray) -> Result:
     """The network with the greatest share, if any was fitted."""
-    totals = shares.sum(axis=1)[1:]
-    return contest.entries[1 + int(totals.argmax()) if len(totals) else 0].result
+    pairs = zip(contest.entries, shares.sum(axis=1), strict=True)
+    return max(pairs, key=lambda pair: (len(pair[0].result.history) > 0, pair[1]))[0].result
 
 
-def fit_auto(problem: Problem, folds: list[int], session: Session) -> Selection:
-    announce("Optimizer: auto, which tries several networks and blends them.")
-    contest = _best_quick_contest(problem, folds, session)
-    problem, quick = contest.problem, slice(1, len(contest.entries))
-    contest.enter(screened_families(problem), _SCREENED)
-    contest.enter(thorough_families(problem, session), _THOROUGH)
-    contest.enter(follow_up_families(problem, contest.shares()[quick].sum(axis=0)), _FOLLOW_UP)
-    if logs := [shown(c.name) for c in (*problem.schema.inputs, *problem.schema.targets) if c.log]:
-        announce(f"In logarithm: {', '.join(logs)}.")
-
+def finish_auto(opening: Opening, effort: int, session: Session) -> Selection:
+    _tell(opening)
+    contest = opening.contest
+    if not opening.standards:
+        _enter_networks(opening, effort, session)
+    refits = Refits(contest, session.stages(*_REFITS))
+    network = taught_network(contest, refits, effort, replace(session, stage=_TEACHING))
+    if network is None:
+        contest = contest.without_processes()
+        network = refits.network(contest.shares())
     shares, entries = contest.shares(), contest.entries
-    network, leader = _final_network(contest, shares), _leader(contest, shares)
     is_late = session.is_late or any(entry.result.stop == Stop.TIME_LIMIT for entry in entries)
     if is_late:
         note("time_limit ended the search early; this is the best model found by then.")
@@ -155,9 +148,9 @@ def fit_auto(problem: Problem, folds: list[int], session: Session) -> Selection:
         FamilyShare(entry.candidate.name, tuple(share.tolist()), entry.result.steps)
         for entry, share in zip(entries, shares, strict=True)
     )
-    stop = Stop.TIME_LIMIT if is_late else Stop.EARLY
+    stop, leader = Stop.TIME_LIMIT if is_late else Stop.EARLY, _leader(contest, shares)
     return Selection(
-        problem=problem,
+        problem=contest.problem,
         network=network,
         course=Course("auto", stop, leader.steps, families=families),
         history=leader.history,

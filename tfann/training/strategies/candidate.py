@@ -1,14 +1,14 @@
 """A kind of model that can be fitted on folds, refitted on all rows, and put in the saved form."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from tfann.model.fitted import HISTORY_COLUMNS
-from tfann.model.network import Layer, Member, Network
+from tfann.model.network import Member, Network, linear
 from tfann.model.outcome import Course, Stop
 from tfann.training.loop import Plan, Result, Solver, run
 from tfann.training.problem import ALL_ROWS, Problem
@@ -29,14 +29,18 @@ class Candidate(Protocol):
     def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
         """One copy for each fold. It may give up if it is far behind the held-out loss `rival`."""
 
-    def refit(self, result: Result, session: Session) -> Result:
-        """The copies of `result`, having seen all rows."""
-
     def held_outputs(self, result: Result) -> np.ndarray:
         """Each copy's outputs for its held-out rows, end to end. NaN where it fits none."""
 
+    def refit(self, result: Result, session: Session) -> Result:
+        """The copies of `result`, having seen all rows."""
+
     def members(self, result: Result) -> list[list[Member]]:
         """For each copy, the members whose sum it is."""
+
+
+def summed(members: Iterable[Member], x: np.ndarray) -> np.ndarray:
+    return np.sum([member(x) for member in members], axis=0)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,11 @@ class HeldOut:
     rows: np.ndarray  # (M,)
     folds: np.ndarray  # (M,)
     outputs: np.ndarray  # (M, O)
+
+    def mean_squares(self, problem: Problem) -> np.ndarray:
+        weights = problem.cell_weights[self.rows]
+        squares = weights * (self.outputs - problem.y[self.rows]) ** 2
+        return squares.sum(axis=0) / weights.sum(axis=0).clip(1e-300)
 
 
 def held_out(problem: Problem, folds: Sequence[int], outputs: np.ndarray) -> HeldOut:
@@ -74,7 +83,7 @@ class Stepwise:
     solver: Solver
     plan: Plan
     outputs: tuple[int, ...] | None = None  # those that it fits, if not all
-    may_give_up: bool = False
+    is_deep: bool = False  # costly enough to be given up, and large enough to be taught to another
     label: str = ""  # tells its runs from those of a namesake
 
     @property
@@ -82,7 +91,7 @@ class Stepwise:
         return self.solver.place
 
     def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
-        plan = replace(self.plan, rival=rival) if self.may_give_up else self.plan
+        plan = replace(self.plan, rival=rival) if self.is_deep else self.plan
         return run(self.name + self.label, self.solver, folds, plan, session)
 
     def refit(self, result: Result, session: Session) -> Result:
@@ -145,4 +154,4 @@ class Linear:
 
     def members(self, result: Result) -> list[list[Member]]:
         pairs = zip(result.state["kernel"], result.state["bias"], strict=True)
-        return [[Member((Layer(kernel, bias, "linear"),))] for kernel, bias in pairs]
+        return [[linear(kernel, bias)] for kernel, bias in pairs]

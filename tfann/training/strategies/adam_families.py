@@ -1,0 +1,98 @@
+"""The deeper networks that `auto` trains on Keras. Only the table's size shapes them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfann.schema.folds import DEFAULT_FOLDS
+from tfann.training.loop import Plan
+from tfann.training.problem import Problem
+from tfann.training.session import Session
+from tfann.training.solvers import adam
+from tfann.training.strategies.candidate import Candidate, Stepwise
+from tfann.training.strategies.families import suits_lm
+
+_MOST_BINNED = 100  # numeric inputs; with more, the curves outnumber the network's weights
+MANY_ROWS = 2500  # below this, more and wider networks cost more than they gain
+_WIDE_ROWS = 20_000  # from which the wide network beats the narrow one
+_ROWS_PER_BIN, _LEAST_BINS, _MOST_BINS = 12, 16, 96
+_CLIPPING_KNOTS = 24  # where there are no bins, knots only draw the soft clipping
+_AVERAGING = 0.99
+_NOISY_RISE = 2.0  # Adam's checks glance at a few rows, so less is no sign of divergence
+_LEAST_PATIENCE, _LEAST_RISE = 4, 0.03
+_TIME_SHARE = 0.6  # of what is left; the rest is for other families and for refitting
+
+
+@dataclass(frozen=True)
+class AdamRecipe:
+    width: int
+    rate: float
+    decay: float
+    mixes: int  # learned values for each binned input; 0 for no bins
+    length: float = 1.0  # relative to the usual number of steps
+
+
+_BINNED = AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)
+_PLAIN = AdamRecipe(64, rate=0.012, decay=0.15, mixes=0, length=0.7)
+_WIDE = AdamRecipe(128, rate=0.006, decay=0.03, mixes=5, length=0.8)
+
+
+def adam_network(
+    problem: Problem,
+    taught: Problem,
+    recipe: AdamRecipe,
+    batch: int,
+    steps: int,
+    session: Session,
+) -> Stepwise:
+    """With the bins of `problem`, to be trained on the rows of `taught`."""
+    from tfann.training.solvers.binned_graph import BinnedGraph
+    from tfann.training.solvers.descent import Descent
+    from tfann.training.solvers.execution import Workload, plan_execution
+
+    widths = (recipe.width,) * 3
+    mixes = recipe.mixes if len(problem.schema.smooth_features) <= _MOST_BINNED else 0
+    bins = int(np.clip(problem.row_count // _ROWS_PER_BIN, _LEAST_BINS, _MOST_BINS))
+    graph = BinnedGraph(problem, widths, bins if mixes else _CLIPPING_KNOTS, mixes)
+    copies, checks = (DEFAULT_FOLDS, adam.CHECKS) if taught.folds else (1, adam.CHECKS / 4)
+    load = Workload(batch, copies * steps, math.ceil(steps / checks), is_sole_network=False)
+    rule = adam.Adam(recipe.rate, steps, recipe.decay, _AVERAGING)
+    execution = plan_execution(taught, graph, load, session)
+    solver = Descent(taught, graph, rule, execution, worst_rise=_NOISY_RISE)
+    inputs = " on binned inputs" if graph.mixes else ""
+    name = f"{'-'.join(map(str, widths))} silu{inputs}, Adam"
+    return Stepwise(name, solver, Plan(steps, glances=True))
+
+
+def _family(problem: Problem, session: Session, recipe: AdamRecipe) -> Stepwise:
+    rows = problem.row_count
+    batch = min(adam.usual_batch(rows), max(rows * 3 // 4, 1))  # less than a fold's rows
+    steps = int(recipe.length * adam.usual_steps(rows, max(batch, adam.LEAST_BATCH)))
+    network = adam_network(problem, problem, recipe, batch, steps, session)
+    # The same share of the steps, however often a long run checks.
+    checks = steps // network.solver.interval
+    patience = max(_LEAST_PATIENCE, checks * _LEAST_PATIENCE // adam.CHECKS)
+    plan = Plan(
+        steps, patience=patience, least_rise=_LEAST_RISE, by_held_rows=True, time_share=_TIME_SHARE
+    )
+    return Stepwise(network.name, network.solver, plan, is_deep=True)
+
+
+def adam_families(
+    problem: Problem, session: Session, is_sparing: bool, favours_smooth: Callable[[], bool]
+) -> Iterator[Candidate]:
+    """For all targets. Bins catch sharp changes, and their absence smooth ones.
+
+    `is_sparing` leaves out what adds little beside a Gaussian process.
+    """
+    suits_bins = 0 < len(problem.schema.smooth_features) <= _MOST_BINNED
+    has_many_rows, prefers_wide = problem.row_count >= MANY_ROWS, problem.row_count >= _WIDE_ROWS
+    if suits_bins and not (is_sparing and prefers_wide):
+        yield _family(problem, session, _BINNED)
+    if has_many_rows and (prefers_wide or not is_sparing):
+        yield _family(problem, session, _WIDE)
+    may_gain = has_many_rows and (not is_sparing or favours_smooth())
+    if may_gain or not suits_bins or not suits_lm(problem):
+        yield _family(problem, session, _PLAIN)

@@ -1,0 +1,117 @@
+"""A Gaussian process as a candidate. Only a network that it has taught can take its share."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tfann.model.fitted import HISTORY_COLUMNS, Forward
+from tfann.model.outcome import Stop
+from tfann.schema.folds import row_hashes
+from tfann.training.loop import Result
+from tfann.training.problem import ALL_ROWS, ORDER, Problem
+from tfann.training.session import Session
+from tfann.training.solvers.kernel import Kernel, KernelRecipe, fit_kernel, place_ramps
+from tfann.training.solvers.process import Process
+
+# Settings from all rows flatter the folds of a small table, so there each fold fits its own.
+_SHARING_ROWS = 2500
+_OWN = KernelRecipe(ramps=8, steps=90, rate=0.25, rows=352)
+_SHARED = KernelRecipe(ramps=16, steps=140, rate=0.14, rows=512)
+_SETTING_VALUES = 2_000_000  # rows x features
+_TIME_SHARE = 0.25
+_THREADS = 5
+
+
+def _distinct_rows(problem: Problem, rows: np.ndarray, output: int) -> tuple[np.ndarray, ...]:
+    """Features, target and weight. Repeats count as their mean, and copies of a row only once."""
+    rows = rows[problem.cell_weights[rows, output] > 0]
+    x, y, weights = problem.data.x[rows], problem.y[rows, output], problem.data.weight[rows]
+    hashes = row_hashes(problem.data.values[rows])
+    _, first, units = np.unique(hashes, return_index=True, return_inverse=True)
+    totals = np.bincount(units, weights)
+    means = np.bincount(units, weights * y) / totals
+    are_copies = np.bincount(units, y != y[first][units]) == 0
+    return x[first], means, np.where(are_copies, totals / np.bincount(units), totals)
+
+
+@dataclass(frozen=True)
+class KernelFamily:
+    name: str
+    problem: Problem
+    output: int
+    place: str = "CPU"
+    _kernels: dict[int, Kernel] = field(default_factory=dict)  # by fold
+    _held: dict[int, np.ndarray] = field(default_factory=dict)
+
+    def _rows(self, rows: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], float]:
+        """With the target about its mean, and that mean."""
+        x, y, weights = _distinct_rows(self.problem, rows, self.output)
+        mean = float(np.average(y, weights=weights))
+        return (x, y - mean, weights), mean
+
+    def _kernel(self, fold: int, recipe: KernelRecipe, session: Session, end: float) -> Kernel:
+        problem = self.problem
+        most = max(_SETTING_VALUES // problem.data.x.shape[1], recipe.rows)
+        rows, _ = self._rows(problem.at_most(self._measured(fold), most, fold))
+        ramps = place_ramps(rows[0], problem.schema.smooth_features, recipe.ramps)
+        rng = problem.random(ORDER, fold)
+
+        def is_late() -> bool:
+            session.advance(0)  # lets a watcher stop it
+            return session.seconds >= end
+
+        return fit_kernel(ramps, rows, recipe, rng, is_late)
+
+    def _measured(self, fold: int) -> np.ndarray:
+        rows = self.problem.train_rows(fold)
+        return rows[self.problem.cell_weights[rows, self.output] > 0]
+
+    def _conditioned(self, kernel: Kernel, fold: int) -> Forward:
+        rows, mean = self._rows(self._measured(fold))
+        process = Process(kernel, rows, self.problem.random(ORDER, fold))
+        placement = np.eye(self.problem.schema.output_count)[self.output]
+        return lambda x: np.outer(process(x) + mean, placement)
+
+    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
+        problem, end = self.problem, session.deadline(_TIME_SHARE)
+        is_large = problem.row_count >= _SHARING_ROWS
+        shared = self._kernel(folds[0], _SHARED, session, end) if is_large else None
+
+        def fit_fold(fold: int) -> None:
+            if session.seconds < end and len(self._measured(fold)):
+                self._kernels[fold] = shared or self._kernel(fold, _OWN, session, end)
+                forward = self._conditioned(self._kernels[fold], fold)
+                self._held[fold] = forward(problem.data.x[problem.held_rows(fold)])
+
+        pool = ThreadPoolExecutor(_THREADS)
+        try:
+            list(pool.map(fit_fold, folds))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for it
+        stop = Stop.TIME_LIMIT if session.seconds >= end else Stop.TOTAL_STEP
+        steps = (_SHARED if is_large else _OWN).steps
+        return Result({"fold": np.array(folds)}, steps, stop, np.empty((0, len(HISTORY_COLUMNS))))
+
+    def held_outputs(self, result: Result) -> np.ndarray:
+        problem, folds = self.problem, result.state["fold"].tolist()
+        count = sum(len(problem.held_rows(fold)) for fold in folds)
+        found = np.full((count, problem.schema.output_count), np.nan)
+        if len(self._held) == len(folds):
+            found[:, self.output] = np.concatenate([self._held[f] for f in folds])[:, self.output]
+        return found
+
+    def copies(self) -> list[Forward]:
+        """On all rows, with the settings of each fold of the first round."""
+        assert self.problem.folds is not None
+        kernels = {
+            id(k): k for f, k in sorted(self._kernels.items()) if f < self.problem.folds.count
+        }
+        return [self._conditioned(kernel, ALL_ROWS) for kernel in kernels.values()]
+
+    def places(self) -> np.ndarray:
+        """(N, F): the rows, spaced by how alike it expects their targets to be."""
+        kernel = self._kernels[min(self._kernels)]
+        return kernel.place(kernel.points(self.problem.data.x))
