@@ -1,5 +1,6 @@
 """Importing this module imports Keras, without TensorFlow's start-up noise."""
 
+import gc
 import io
 import os
 import sys
@@ -64,6 +65,18 @@ def _environment(settings: dict[str, str]) -> Iterator[None]:
         os.environ.update(earlier)
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The import makes a million lasting objects, which the collector would search many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Both backends would otherwise take nearly all of a GPU's memory at once.
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
@@ -74,7 +87,7 @@ _backend = os.environ["KERAS_BACKEND"] = _known(os.environ.get("KERAS_BACKEND") 
 WITHOUT_GPUS = not may_start_gpus.get() and _backend not in sys.modules
 _settings = dict([_CPU_ONLY["tensorflow"], _CPU_ONLY[_backend]]) if WITHOUT_GPUS else {}
 
-with quiet(), _environment(_settings):
+with quiet(), _environment(_settings), _uncollected():
     if _backend == "jax":
         import_extra("jax", "jax-gpu")
     import keras

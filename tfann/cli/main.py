@@ -1,5 +1,6 @@
 """From arguments to an exit code: 0, 1 for an unreachable wish, 2 for a user's mistake."""
 
+import gc
 import io
 import json
 import logging
@@ -103,4 +104,5 @@ def main() -> NoReturn:
         # All files are closed. An orderly shutdown would be slow, flush again, or wait for a
         # lost worker.
         os._exit(code)
+    gc.freeze()  # or the shutdown searches all of TensorFlow for garbage
     sys.exit(code)

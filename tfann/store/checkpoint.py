@@ -31,7 +31,8 @@ class Journal:
         self.runs: dict[str, Arrays] = {}
         self.next_save = time.monotonic() + _SECONDS_BETWEEN_SAVES
 
-    def blank(self) -> "Journal":
+    @staticmethod
+    def blank() -> "Journal":
         """One that is never saved."""
         return Journal(Config(), "", None)
 

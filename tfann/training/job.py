@@ -27,13 +27,14 @@ from tfann.notes import announce
 from tfann.schema.dataset import digest
 from tfann.schema.folds import row_hashes
 from tfann.store.checkpoint import Journal
+from tfann.training import head_start
 from tfann.training.evaluation import evaluate, held_out_columns
-from tfann.training.meanwhile import meanwhile
 from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.session import Session, Watcher
 from tfann.training.solvers.initial import named_stack
 from tfann.training.solvers.registry import OPTIMIZERS
+from tfann.training.strategies.adam_families import MANY_ROWS
 from tfann.training.strategies.auto import finish_auto, open_auto
 from tfann.training.strategies.candidate import Selection
 from tfann.training.strategies.effort import effort
@@ -42,6 +43,8 @@ from tfann.training.uncertainty import fit_intervals
 
 if TYPE_CHECKING:
     from tfann.backend.replicas import Replicas
+
+_HEAD_START_VALUES = 100_000  # of the features
 
 
 def data_digest(problem: Problem) -> str:
@@ -87,12 +90,6 @@ def _start_keras(
     return join_cluster(config.worker_timeout)
 
 
-def _imports_meanwhile(problem: Problem, config: Config) -> bool:
-    """Whether `auto` begins without Keras. The import would eat into a time limit."""
-    is_plain = not problem.is_large and config.time_limit is None and not find_cluster()
-    return config.chooses_networks and is_plain
-
-
 def _check_workers_agree(cluster: "Replicas", journal: Journal) -> None:
     own = np.frombuffer(bytes.fromhex(journal.digest()), np.uint8).astype(float)
     if (cluster.agree(own) != own).any():
@@ -111,7 +108,7 @@ def session_for(
     watcher: Watcher | None = None,
 ) -> Iterator[Session]:
     """Imports come first, so that neither `time_limit` nor the reported time includes them."""
-    cluster = None if _imports_meanwhile(problem, config) else _start_keras(problem, named, config)
+    cluster = _start_keras(problem, named, config)
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
     has_folds = named is None or named.cross_validates
     with (
@@ -127,20 +124,31 @@ def session_for(
             raise
 
 
-def _select(job: Prepared, config: Config, session: Session) -> tuple[Selection, float]:
-    """With the seconds that it took."""
+def _open_while_importing(problem: Problem, config: Config, journal: Journal) -> None:
+    """Only for a small table, whose wait shows no progress, and where no clock is running."""
+    is_small = problem.row_count < MANY_ROWS and problem.data.x.size < _HEAD_START_VALUES
+    if (
+        problem.folds
+        and is_small
+        and not problem.on_disk
+        and config.time_limit is None
+        and head_start.would_pay()
+    ):
+        work = partial(open_auto, problem, problem.folds.every, config.keep_outliers)
+        with head_start.head_start(work, journal):
+            _start_keras(problem, None, config)
+
+
+def _select(job: Prepared, config: Config, session: Session) -> Selection:
     problem = job.problem
     if job.named:
-        trial = trial_folds(problem, job.named, config)
-        return fit_named(problem, job.named, trial, session), session.seconds
+        return fit_named(problem, job.named, trial_folds(problem, job.named, config), session)
     announce("Optimizer: auto, which tries several networks and blends them.")
     assert problem.folds is not None
-    folds = problem.folds.every
+    folds, times = problem.folds.every, effort(problem, session)
     if problem.is_large and not config.folds:
-        folds = folds[-effort(problem, session) :]  # so many rows leave little for copies to add
-    begin = partial(open_auto, problem, folds, config.keep_outliers)
-    opening, session = meanwhile(partial(_start_keras, problem, None, config), begin, session)
-    return finish_auto(opening, effort(problem, session), session), session.seconds
+        folds = folds[-times:]  # so many rows leave little for more copies to add
+    return finish_auto(open_auto(problem, folds, config.keep_outliers, session), times, session)
 
 
 def fit_model(
@@ -158,9 +166,11 @@ def fit_model(
     journal = Journal(config, data_digest(job.problem), checkpoints)
     if resume_from:
         journal.restore(resume_from)
+    if not job.named:
+        _open_while_importing(job.problem, config, journal)
     with session_for(job.problem, job.named, config, journal, watcher) as session:
-        selection, seconds = _select(job, config, replace(session, progress=progress))
-        schema = selection.problem.schema
+        selection = _select(job, config, replace(session, progress=progress))
+        seconds, schema = session.seconds, selection.problem.schema
         hashes = np.unique(row_hashes(data.values, data.truth))
         trained = TrainedRows(hashes, len(data) / job.problem.row_count)
         blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None

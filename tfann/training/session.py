@@ -43,7 +43,7 @@ class Session:
     def aside(self) -> "Session":
         """For a quick run that is neither shown nor checkpointed, and has time of its own."""
         limit = self.time_limit and _ASIDE_SHARE * self.time_limit
-        return Session(self.journal.blank(), limit)
+        return Session(Journal.blank(), limit)
 
     def stages(self, start: float, end: float) -> Iterator["Session"]:
         """For runs of an unknown number, each of which takes half of what is left of this part."""

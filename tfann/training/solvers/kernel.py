@@ -6,7 +6,7 @@ and then mixes the curves a little, since sums and ratios of inputs often matter
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.linalg import lapack
@@ -80,6 +80,14 @@ class Kernel:
     mixing: np.ndarray  # (parts, F, F), or (parts, 0, 0) for none
     variances: np.ndarray  # of the parts, and last of the noise
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return vars(self) | {"ramps": np.array(astuple(self.ramps))}
+
+    @staticmethod
+    def read(arrays: dict[str, np.ndarray]) -> "Kernel":
+        ramps = Ramps(*arrays["ramps"])
+        return Kernel(ramps, arrays["heights"], arrays["mixing"], arrays["variances"])
+
     def points(self, x: np.ndarray) -> np.ndarray:
         """(parts, N, F): the rows as each part sees them."""
         size = _BLOCK_VALUES // self.ramps.starts.size + 1
@@ -93,7 +101,7 @@ class Kernel:
         return curves + curves @ self.mixing if self.mixing.size else curves
 
     def place(self, points: np.ndarray) -> np.ndarray:
-        """(N, parts x F): one space, in which rows are near if the parts that matter see them so."""
+        """(N, parts x F): one space, where rows are near if the parts that matter see them so."""
         return np.hstack(list(points * np.sqrt(self.variances[:_PARTS, None, None])))
 
     def noise(self, weights: np.ndarray) -> np.ndarray:
@@ -150,7 +158,7 @@ class _Settings:
 def surprise_gradient(
     kernel: Kernel, ramps: np.ndarray, y: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Of minus the log marginal likelihood: by the log heights, the mixing and the log variances."""
+    """Of minus the log marginal likelihood: by log heights, mixing and log variances."""
     curves, diagonal = kernel.climbed(ramps), np.diag_indices(len(y))
     points, by_mixing = kernel.mixed(curves), np.zeros_like(kernel.mixing)
     distances = [np.sqrt(squared_distances(own, own)) for own in points]

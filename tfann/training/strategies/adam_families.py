@@ -35,6 +35,7 @@ class AdamRecipe:
 
 
 _BINNED = AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)
+_BRIEF = AdamRecipe(64, rate=0.015, decay=0.02, mixes=8, length=0.8)
 _PLAIN = AdamRecipe(64, rate=0.012, decay=0.15, mixes=0, length=0.7)
 _WIDE = AdamRecipe(128, rate=0.006, decay=0.03, mixes=5, length=0.8)
 
@@ -90,7 +91,7 @@ def adam_families(
     suits_bins = 0 < len(problem.schema.smooth_features) <= _MOST_BINNED
     has_many_rows, prefers_wide = problem.row_count >= MANY_ROWS, problem.row_count >= _WIDE_ROWS
     if suits_bins and not (is_sparing and prefers_wide):
-        yield _family(problem, session, _BINNED)
+        yield _family(problem, session, _BRIEF if is_sparing else _BINNED)
     if has_many_rows and (prefers_wide or not is_sparing):
         yield _family(problem, session, _WIDE)
     may_gain = has_many_rows and (not is_sparing or favours_smooth())

@@ -54,7 +54,6 @@ def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
 def open_auto(
     problem: Problem, folds: list[int], keeps_outliers: bool, session: Session
 ) -> Opening:
-    """It makes no notes, since it may run while Keras' import holds standard error back."""
     standards = count_standards(problem, session)
 
     def quick(problem: Problem, label: str) -> Contest:

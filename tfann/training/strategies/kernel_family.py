@@ -1,9 +1,10 @@
 """A Gaussian process as a candidate. Only a network that it has taught can take its share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from threading import Event
 
 import numpy as np
 
@@ -27,7 +28,6 @@ _THREADS = 5
 
 def _distinct_rows(problem: Problem, rows: np.ndarray, output: int) -> tuple[np.ndarray, ...]:
     """Features, target and weight. Repeats count as their mean, and copies of a row only once."""
-    rows = rows[problem.cell_weights[rows, output] > 0]
     x, y, weights = problem.data.x[rows], problem.y[rows, output], problem.data.weight[rows]
     hashes = row_hashes(problem.data.values[rows])
     _, first, units = np.unique(hashes, return_index=True, return_inverse=True)
@@ -52,18 +52,12 @@ class KernelFamily:
         mean = float(np.average(y, weights=weights))
         return (x, y - mean, weights), mean
 
-    def _kernel(self, fold: int, recipe: KernelRecipe, session: Session, end: float) -> Kernel:
+    def _kernel(self, fold: int, recipe: KernelRecipe, is_late: Callable[[], bool]) -> Kernel:
         problem = self.problem
         most = max(_SETTING_VALUES // problem.data.x.shape[1], recipe.rows)
         rows, _ = self._rows(problem.at_most(self._measured(fold), most, fold))
         ramps = place_ramps(rows[0], problem.schema.smooth_features, recipe.ramps)
-        rng = problem.random(ORDER, fold)
-
-        def is_late() -> bool:
-            session.advance(0)  # lets a watcher stop it
-            return session.seconds >= end
-
-        return fit_kernel(ramps, rows, recipe, rng, is_late)
+        return fit_kernel(ramps, rows, recipe, problem.random(ORDER, fold), is_late)
 
     def _measured(self, fold: int) -> np.ndarray:
         rows = self.problem.train_rows(fold)
@@ -75,25 +69,46 @@ class KernelFamily:
         placement = np.eye(self.problem.schema.output_count)[self.output]
         return lambda x: np.outer(process(x) + mean, placement)
 
-    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
-        problem, end = self.problem, session.deadline(_TIME_SHARE)
-        is_large = problem.row_count >= _SHARING_ROWS
-        shared = self._kernel(folds[0], _SHARED, session, end) if is_large else None
+    def _cross_validate(self, folds: Sequence[int], session: Session, end: float) -> None:
+        is_over = Event()
+
+        def is_late() -> bool:
+            return is_over.is_set() or session.seconds >= end
+
+        is_shared = self.problem.row_count >= _SHARING_ROWS
+        shared = self._kernel(folds[0], _SHARED, is_late) if is_shared else None
 
         def fit_fold(fold: int) -> None:
-            if session.seconds < end and len(self._measured(fold)):
-                self._kernels[fold] = shared or self._kernel(fold, _OWN, session, end)
-                forward = self._conditioned(self._kernels[fold], fold)
-                self._held[fold] = forward(problem.data.x[problem.held_rows(fold)])
+            if not is_late() and len(self._measured(fold)):
+                kernel = shared or self._kernel(fold, _OWN, is_late)
+                x = self.problem.data.x[self.problem.held_rows(fold)]
+                self._kernels[fold], self._held[fold] = kernel, self._conditioned(kernel, fold)(x)
 
-        pool = ThreadPoolExecutor(_THREADS)
-        try:
-            list(pool.map(fit_fold, folds))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for it
-        stop = Stop.TIME_LIMIT if session.seconds >= end else Stop.TOTAL_STEP
-        steps = (_SHARED if is_large else _OWN).steps
-        return Result({"fold": np.array(folds)}, steps, stop, np.empty((0, len(HISTORY_COLUMNS))))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            try:
+                for done, _ in enumerate(pool.map(fit_fold, folds), 1):
+                    session.advance(done / len(folds))
+            finally:
+                is_over.set()  # Ctrl-C must not wait for the other folds
+
+    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
+        end, names = session.deadline(_TIME_SHARE), {f: f"{self.name}, fold {f}" for f in folds}
+        if all(name in session.journal.runs for name in names.values()):
+            for fold, name in names.items():
+                arrays = session.journal.runs[name]
+                self._kernels[fold], self._held[fold] = Kernel.read(arrays), arrays["held"]
+        else:
+            self._cross_validate(folds, session, end)
+        is_late = session.seconds >= end
+        for fold in () if is_late else self._held:
+            session.journal.record(
+                names[fold], self._kernels[fold].arrays() | {"held": self._held[fold]}
+            )
+        stop, history = (
+            Stop.TIME_LIMIT if is_late else Stop.TOTAL_STEP,
+            np.empty((0, len(HISTORY_COLUMNS))),
+        )
+        return Result({"fold": np.array(folds)}, 0, stop, history)
 
     def held_outputs(self, result: Result) -> np.ndarray:
         problem, folds = self.problem, result.state["fold"].tolist()
@@ -106,10 +121,10 @@ class KernelFamily:
     def copies(self) -> list[Forward]:
         """On all rows, with the settings of each fold of the first round."""
         assert self.problem.folds is not None
-        kernels = {
-            id(k): k for f, k in sorted(self._kernels.items()) if f < self.problem.folds.count
-        }
-        return [self._conditioned(kernel, ALL_ROWS) for kernel in kernels.values()]
+        count = 1 if self.problem.row_count >= _SHARING_ROWS else self.problem.folds.count
+        return [
+            self._conditioned(self._kernels[f], ALL_ROWS) for f in sorted(self._kernels)[:count]
+        ]
 
     def places(self) -> np.ndarray:
         """(N, F): the rows, spaced by how alike it expects their targets to be."""

@@ -37,7 +37,7 @@ def _course(problem: Problem, effort: int) -> Course:
     """A process's detail, and so the student's work, grows with the rows."""
     rows = problem.row_count
     if rows < MANY_ROWS:
-        return Course(_FEW_ROWS_STUDENT, max(8000, 16 * rows), 256, 2000)
+        return Course(_FEW_ROWS_STUDENT, max(6000, 12 * rows), 256, 1600)
     made_up = min(20 * rows * effort, _MOST_VALUES / problem.data.x.shape[1])
     steps = int(0.5 * rows * effort)
     return Course(_WIDE_STUDENT if steps > 10_000 else _STUDENT, int(made_up), 512, steps)
