@@ -12,6 +12,8 @@ from tfann.training.strategies.blend import blend_shares, blended
 from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, Stepwise, held_out
 from tfann.training.strategies.kernel_family import KernelFamily
 
+_FAVOUR, _MOST_FAVOUR = 0.8, 0.03  # the former is divided by the root of the rows
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -62,8 +64,19 @@ class Contest:
     def _outputs(self) -> np.ndarray:
         return np.array([entry.outputs for entry in self.entries])
 
+    def _judged(self) -> np.ndarray:
+        """The outputs by which shares are chosen, where a process's errors count a little less.
+
+        The networks were stopped by these very rows, and gain less than it from the last fold.
+        """
+        outputs, y = self._outputs(), self.problem.y[self.held.rows]
+        favour = min(_FAVOUR / np.sqrt(self.problem.row_count), _MOST_FAVOUR)
+        is_process = np.array([not entry.can_be_saved for entry in self.entries])
+        outputs[is_process] -= favour * (outputs[is_process] - y)
+        return outputs
+
     def shares(self) -> np.ndarray:
-        return blend_shares(self.problem, self._outputs(), self.held.rows)
+        return blend_shares(self.problem, self._judged(), self.held.rows)
 
     def blend(self) -> np.ndarray:
         return blended(self._outputs(), self.shares())
@@ -73,8 +86,9 @@ class Contest:
         return self.problem.loss_sum(self.blend(), self.held.rows) / max(weight, 1e-300)
 
     def mean_squares(self) -> np.ndarray:
-        """Of each output's errors."""
-        return replace(self.held, outputs=self.blend()).mean_squares(self.problem)
+        """Of each output's errors, as they are judged."""
+        outputs = blended(self._judged(), self.shares())
+        return replace(self.held, outputs=outputs).mean_squares(self.problem)
 
     def errors(self) -> np.ndarray:
         """Each target's squared errors in the user's units."""
@@ -84,12 +98,12 @@ class Contest:
 
     def honest_outputs(self) -> HeldOut:
         """Each fold is blended with shares that the other rows chose."""
-        outputs, rows = self._outputs(), self.held.rows
+        outputs, judged, rows = self._outputs(), self._judged(), self.held.rows
         found = np.empty_like(outputs[0])
         for fold in self.folds:
             own = self.held.folds == fold
             others = ~np.isin(rows, rows[own]) if len(self.folds) > 1 else own
-            shares = blend_shares(self.problem, outputs[:, others], rows[others])
+            shares = blend_shares(self.problem, judged[:, others], rows[others])
             found[own] = blended(outputs[:, own], shares)
         return replace(self.held, outputs=found)
 

@@ -22,6 +22,7 @@ _SHARING_ROWS = 2500
 _OWN = KernelRecipe(ramps=8, steps=90, rate=0.25, rows=352)
 _SHARED = KernelRecipe(ramps=16, steps=140, rate=0.14, rows=512)
 _SETTING_VALUES = 2_000_000  # rows x features
+_COPY_VALUES = 100_000  # rows x features x copies, since each answers every made-up row
 _TIME_SHARE = 0.25
 _THREADS = 5
 
@@ -119,9 +120,10 @@ class KernelFamily:
         return found
 
     def copies(self) -> list[Forward]:
-        """On all rows, with the settings of each fold of the first round."""
+        """On all rows, with the settings of one fold each."""
         assert self.problem.folds is not None
-        count = 1 if self.problem.row_count >= _SHARING_ROWS else self.problem.folds.count
+        count = int(np.clip(_COPY_VALUES // self.problem.data.x.size, 1, self.problem.folds.count))
+        count = 1 if self.problem.row_count >= _SHARING_ROWS else count
         return [
             self._conditioned(self._kernels[f], ALL_ROWS) for f in sorted(self._kernels)[:count]
         ]

@@ -15,7 +15,7 @@ from tfann.training.strategies.contest import Contest
 from tfann.training.strategies.kernel_family import KernelFamily
 from tfann.training.strategies.lesson import lesson, made_up_values
 
-_LEAST_GAIN = 0.01  # of a target's loss, for which a process is worth a lesson
+_LEAST_GAIN = 0.02  # of a target's loss, for which a process is worth a lesson
 _ALLOWANCE = 0.03  # of the loss: the student is smaller, and its teacher has seen all rows
 _EXAM_ROWS = 1000
 _TEACHING_SHARE = 0.8  # of the time left
@@ -37,9 +37,9 @@ def _course(problem: Problem, effort: int) -> Course:
     """A process's detail, and so the student's work, grows with the rows."""
     rows = problem.row_count
     if rows < MANY_ROWS:
-        return Course(_FEW_ROWS_STUDENT, max(6000, 12 * rows), 256, 1600)
+        return Course(_FEW_ROWS_STUDENT, max(8000, min(25 * rows, 25_000)), 256, 2000)
     made_up = min(20 * rows * effort, _MOST_VALUES / problem.data.x.shape[1])
-    steps = int(0.5 * rows * effort)
+    steps = max(rows // 2, 4000) * effort
     return Course(_WIDE_STUDENT if steps > 10_000 else _STUDENT, int(made_up), 512, steps)
 
 
@@ -113,7 +113,6 @@ def taught_network(
     ((member,),) = student.members(student.fit([ALL_ROWS], session))
 
     gap = np.mean((member(x[:_EXAM_ROWS]) * scales - answers[:_EXAM_ROWS]) ** 2, axis=0)
-    print("GAP", gap / loss, plain_loss / loss, session.seconds)
     if (loss + gap > (1 + _ALLOWANCE) * plain_loss).any():
         return None
     return Network((member, *small.members), np.vstack([scales, small.shares]))
