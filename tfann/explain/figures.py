@@ -18,6 +18,7 @@ from tfann.text import printable
 
 MOST_BARS = 15
 BLUE, ORANGE, GREY = "#1f6aa5", "#d9772b", "#8a8f98"
+_MARGINS = (0.72, 0.45, 0.2, 0.2)  # inches: left, bottom, right and top
 # Text stays text, so the browser's fonts draw any script, and a $ is not taken for mathematics.
 _STYLE = {
     "svg.fonttype": "none",
@@ -42,11 +43,21 @@ def short(name: str, most: int = 30) -> str:
 
 
 def _figure(
-    draw: Callable[[Any], None], numbers: dict[str, Any], size: tuple[float, float] = (4.2, 3.3)
+    draw: Callable[[Any], None],
+    numbers: dict[str, Any],
+    size: tuple[float, float] = (4.2, 3.3),
+    has_plain_axes: bool = False,
 ) -> Figure:
+    """Plain axes, with only numbers as ticks, get fixed margins: fitting them doubles the time."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # of glyphs
-        canvas, text = Canvas(figsize=size, layout="constrained"), io.StringIO()
-        draw(canvas.subplots())
+        canvas = Canvas(figsize=size, layout="none" if has_plain_axes else "constrained")
+        axes, text = canvas.subplots(), io.StringIO()
+        if has_plain_axes:
+            left, bottom, right, top = np.divide(_MARGINS, size * 2)
+            axes.set_position((left, bottom, 1 - left - right, 1 - bottom - top))
+            axes.locator_params(nbins=5)
+            axes.ticklabel_format(scilimits=(-3, 5))
+        draw(axes)
         canvas.savefig(
             text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
@@ -84,7 +95,7 @@ def parity(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
             _logarithmic(axes, "x")
             _logarithmic(axes, "y")
 
-    return _figure(draw, {"measured": truth, "predicted": predicted})
+    return _figure(draw, {"measured": truth, "predicted": predicted}, has_plain_axes=not target.log)
 
 
 def residuals(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
@@ -93,7 +104,9 @@ def residuals(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figur
         _dots(axes, predicted, truth - predicted)
         axes.set(xlabel=f"predicted {short(target.name)}", ylabel="measured − predicted")
 
-    return _figure(draw, {"predicted": predicted, "residual": truth - predicted})
+    return _figure(
+        draw, {"predicted": predicted, "residual": truth - predicted}, has_plain_axes=True
+    )
 
 
 def drift(column: Column, times: np.ndarray, errors: np.ndarray) -> Figure:
@@ -164,9 +177,9 @@ def response(
         elif column.log:
             _logarithmic(axes, "x")
 
-    return _figure(
-        draw, {"setting": settings if column.kind is Kind.NUMBER else texts} | curves, (2.9, 2.3)
-    )
+    is_number = column.kind is Kind.NUMBER
+    numbers = {"setting": settings if is_number else texts} | curves
+    return _figure(draw, numbers, (2.9, 2.3), has_plain_axes=is_number and not column.log)
 
 
 def drawing(network: Network, inputs: list[str], outputs: list[str]) -> Figure:

@@ -1,5 +1,6 @@
 """One self-contained HTML page about a model."""
 
+from functools import cache, partial
 from itertools import groupby, product
 from pathlib import Path
 from typing import Any
@@ -108,7 +109,8 @@ def write_report(
     targets = range(len(fitted.schema.targets))
     held_out = [] if fitted.schema.classes else records.held_out_numbers()
     time = time_input(fitted.schema, trained.time)
-    sources = Sources(evidence, held_out, time, values, moves, trained.shown_precision)
+    response = cache(partial(effects.response, fitted, values))  # it has all targets' curves
+    sources = Sources(evidence, held_out, time, response, moves, trained.shown_precision)
     sections = [section(fitted, index, sources) for index in targets]
     page = render(
         "report.html",

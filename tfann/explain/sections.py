@@ -1,5 +1,6 @@
 """What the report says of one target."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,8 +23,8 @@ class Sources:
     evidence: Evidence | None
     held_out: list[np.ndarray]  # as Records gives them
     time: int | None  # the input to plot residuals against
-    values: np.ndarray  # rows for the response curves
-    moves: np.ndarray  # the importance (groups of inputs, O) on those
+    response: Callable[[int], tuple[np.ndarray, np.ndarray]]  # `effects.response` to an input
+    moves: np.ndarray  # the importance (groups of inputs, O)
     precision: float | None
 
 
@@ -144,12 +145,12 @@ def _learning_curve(fitted: Fitted) -> Plot:
     return Plot("learning-curve", figures.learning_curve(fitted.history), f"Learning curve{whose}.")
 
 
-def _responses(fitted: Fitted, values: np.ndarray, index: int, inputs: list[int]) -> list[Plot]:
+def _responses(fitted: Fitted, sources: Sources, index: int, inputs: list[int]) -> list[Plot]:
     schema = fitted.schema
     titles = dict(enumerate(schema.classes[:_RESPONSE_CLASSES])) or {
         index: schema.targets[index].name
     }
-    found = [effects.response(fitted, values, i) for i in inputs]
+    found = list(map(sources.response, inputs))
     everything = np.concatenate([curves[:, list(titles)].ravel() for _, curves in found])
     margin = 0.06 * np.ptp(everything) or 1.0
     limits = (everything.min() - margin, everything.max() + margin)
@@ -199,7 +200,7 @@ def section(fitted: Fitted, index: int, sources: Sources) -> Section:
         scores=evaluation_grid(evaluation, target, "rows", sources.precision, in_hand),
         confusion=_confusion(fitted, target, evidence),
         plots=plots,
-        responses=_responses(fitted, sources.values, index, leading),
+        responses=_responses(fitted, sources, index, leading),
         worst=_worst_rows(fitted, evidence, index, leading[:_WORST_ROW_INPUTS])
         if evidence
         else None,

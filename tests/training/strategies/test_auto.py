@@ -1,10 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import options, r2, rmse, smooth
+from helpers import needs_public_data, options, problem_of, public_split, r2, rmse, smooth
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import confusion_matrix, log_loss
 
 import tfann
+from tfann.store.checkpoint import Journal
+from tfann.training.session import Session
+from tfann.training.strategies.effort import effort
 
 
 def test_no_settings_reach_the_demo_noise_with_an_honest_score(demo, cli):
@@ -117,3 +121,21 @@ def test_the_linear_fit_stops_when_time_is_up(monkeypatch):
     frame = smooth(2000).assign(y=lambda f: pd.qcut(f.y, 100, labels=False))
     model = tfann.train(frame, task="classification", time_limit=1e-6)
     assert model.outcome["stop"] == "time_limit" and set(steps) == {1}
+
+
+@needs_public_data
+def test_the_process_is_taught_to_one_small_network_that_beats_boosting():
+    train, test = public_split("airfoil")
+    model = tfann.train(train)
+    shares = {family["family"]: family["shares"][0] for family in model.outcome["families"]}
+    assert shares["Gaussian process"] > 0.2 and model.fitted.network.size < 50_000
+    boosting = HistGradientBoostingRegressor().fit(train.iloc[:, :-1], train.iloc[:, -1])
+    errors = (rmse(m.predict(test.iloc[:, :-1]), test.iloc[:, -1]) for m in (model, boosting))
+    assert next(errors) < 0.7 * next(errors)
+
+
+def test_a_longer_time_limit_buys_work_only_for_a_large_table():
+    def times(rows, limit):
+        return effort(problem_of(smooth(rows)), Session(Journal.blank(), limit, device="cpu"))
+
+    assert times(200, 1000) == times(3000, None) == times(3000, 10) == 1 < times(3000, 100)

@@ -86,7 +86,7 @@ def adam_families(
 ) -> Iterator[Candidate]:
     """For all targets. Bins catch sharp changes, and their absence smooth ones.
 
-    `is_sparing` leaves out what adds little beside a Gaussian process.
+    `is_sparing` leaves out what adds little beside a Gaussian process or the levels' effects.
     """
     suits_bins = 0 < len(problem.schema.smooth_features) <= _MOST_BINNED
     has_many_rows, prefers_wide = problem.row_count >= MANY_ROWS, problem.row_count >= _WIDE_ROWS

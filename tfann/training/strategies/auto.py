@@ -22,6 +22,7 @@ from tfann.training.strategies.families import (
     quick_families,
     screened_families,
 )
+from tfann.training.strategies.level_effects import coded_features
 from tfann.training.strategies.slips import without_slips
 from tfann.training.strategies.standards import count_standards
 from tfann.training.strategies.teaching import Refits, taught_network
@@ -117,7 +118,8 @@ def _enter_networks(opening: Opening, effort: int, session: Session) -> None:
         losses = [replace(contest, entries=entries).loss() for entries in (small, deep)]
         return losses[0] <= _SMOOTH_LOSS * losses[1]
 
-    is_sparing = effort == 1 and not all(entry.can_be_saved for entry in contest.entries)
+    has_process = not all(entry.can_be_saved for entry in contest.entries)
+    is_sparing = effort == 1 and (has_process or bool(coded_features(problem)))
     contest.enter(adam_families(problem, session, is_sparing, favours_smooth), session, _DEEP)
     quick_shares = contest.shares()[opening.quick].sum(axis=0)
     contest.enter(follow_up_families(problem, quick_shares), session, _FOLLOW_UP)

@@ -26,7 +26,7 @@ _LEAST_DEVIATION = 1e-3  # of the target's; an exact law's errors are all roundi
 _REPEATED = 0.3  # of the rows, from which one value, such as 0, is a case of its own
 _NEIGHBOURS, _SHARED, _LEARNED = 4, 0.25, 0.5  # the latter two are shares of a row's error
 _REMOTE, _SPACING_ROWS = 4.0, 200  # times the usual distance to those neighbours
-_ROUNDS = 3
+_ROUNDS, _STRAIGHTENED = 3, 0.8  # the latter is a ratio of usual errors
 
 
 def _errors(contest: Contest) -> np.ndarray:
@@ -41,6 +41,15 @@ def _errors(contest: Contest) -> np.ndarray:
             members = entry.candidate.members(entry.result)[-1]
             outputs[counts == 0] += share * summed(members, problem.data.x[counts == 0])
     return problem.schema.encode_targets(problem.data.truth) - outputs
+
+
+def _scales(contest: Contest) -> np.ndarray:
+    return np.array([target.scale for target in contest.problem.schema.targets])
+
+
+def _usual(contest: Contest, errors: np.ndarray) -> np.ndarray:
+    """For each target, in units that do not depend on its scaling."""
+    return np.nanquantile(np.abs(errors), _USUAL_QUANTILE, axis=0) * _scales(contest)
 
 
 def _in_deviations(errors: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, int]:
@@ -116,19 +125,21 @@ def without_slips(contest: Contest, rerun: Callable[[Problem, int], Contest]) ->
     """The contest again without them, if there are any. `rerun` also gets a number of its own."""
     problem, first_errors = contest.problem, _errors(contest)
     suspects, errors, latest = np.zeros(first_errors.shape, bool), first_errors, contest
+    before = contest
     for number in range(_ROUNDS):
         found = _far_cells(problem, errors, is_final=False)
         if not (found & ~suspects).any():
             break
         suspects |= found
         latest = rerun(without(problem, suspects), number)
-        errors = _errors(latest)
+        earlier, errors = errors, _errors(latest)
+        if not (_usual(latest, errors) < _STRAIGHTENED * _usual(before, earlier)).any():
+            break  # they bent little, so they hid no others
+        before = latest
     if not suspects.any():
         return contest
-    before, after = (
-        np.array([t.scale for t in c.problem.schema.targets]) for c in (contest, latest)
-    )
-    is_learned = np.abs(first_errors * before) < _LEARNED * np.abs(errors * after)
+    with_them, without_them = first_errors * _scales(contest), errors * _scales(latest)
+    is_learned = np.abs(with_them) < _LEARNED * np.abs(without_them)
     slips = _far_cells(problem, errors, is_final=True) & ~is_learned
     if not slips.any():
         return contest

@@ -22,25 +22,30 @@ _TEACHING_SHARE = 0.8  # of the time left
 _FEW_ROWS_STUDENT = AdamRecipe(96, rate=0.012, decay=0.0, mixes=8)
 _STUDENT = AdamRecipe(128, rate=0.006, decay=0.0, mixes=8)
 _WIDE_STUDENT = AdamRecipe(192, rate=0.004, decay=0.0, mixes=8)
+# Made-up rows for each real one. A small table needs more, since its rows lie further apart.
+_PER_ROW, _PER_FEW_ROWS, _LEAST_ROWS, _MOST_FOR_FEW = 20, 25, 8000, 25_000
+_FEW_ROWS_STEPS, _LEAST_STEPS, _STEPS_PER_ROW, _WIDE_STEPS = 2000, 4000, 0.5, 10_000
+_FEW_ROWS_BATCH, _BATCH = 256, 512
 _MOST_VALUES = 4e7  # of the made-up rows' features
 
 
 @dataclass(frozen=True)
-class Course:
+class Syllabus:
     recipe: AdamRecipe
     rows: int  # made up
     batch: int
     steps: int
 
 
-def _course(problem: Problem, effort: int) -> Course:
+def _syllabus(problem: Problem, effort: int) -> Syllabus:
     """A process's detail, and so the student's work, grows with the rows."""
     rows = problem.row_count
     if rows < MANY_ROWS:
-        return Course(_FEW_ROWS_STUDENT, max(8000, min(25 * rows, 25_000)), 256, 2000)
-    made_up = min(20 * rows * effort, _MOST_VALUES / problem.data.x.shape[1])
-    steps = max(rows // 2, 4000) * effort
-    return Course(_WIDE_STUDENT if steps > 10_000 else _STUDENT, int(made_up), 512, steps)
+        made_up = int(np.clip(_PER_FEW_ROWS * rows, _LEAST_ROWS, _MOST_FOR_FEW))
+        return Syllabus(_FEW_ROWS_STUDENT, made_up, _FEW_ROWS_BATCH, _FEW_ROWS_STEPS)
+    made_up = int(min(_PER_ROW * rows * effort, _MOST_VALUES / problem.data.x.shape[1]))
+    steps = max(int(_STEPS_PER_ROW * rows), _LEAST_STEPS) * effort
+    return Syllabus(_WIDE_STUDENT if steps > _WIDE_STEPS else _STUDENT, made_up, _BATCH, steps)
 
 
 class Refits:
@@ -100,13 +105,15 @@ def taught_network(
     is_deep = np.array([[entry.is_deep] for entry in contest.entries])
     deep, small = refits.network(shares * is_deep), refits.network(shares * is_small)
 
-    course, places = _course(problem, effort), np.hstack([f.places() for f, _ in families])
-    values = made_up_values(problem, places, course.rows + _EXAM_ROWS, problem.random(MADE_UP))
+    syllabus, places = _syllabus(problem, effort), np.hstack([f.places() for f, _ in families])
+    values = made_up_values(problem, places, syllabus.rows + _EXAM_ROWS, problem.random(MADE_UP))
     x = problem.schema.encode(values, np.float32)
     answers = _answers(deep, processes, x)
     scales = answers.std(axis=0)
     taught = lesson(problem, x[_EXAM_ROWS:], answers[_EXAM_ROWS:] / np.where(scales, scales, 1))
-    student = adam_network(problem, taught, course.recipe, course.batch, course.steps, session)
+    student = adam_network(
+        problem, taught, syllabus.recipe, syllabus.batch, syllabus.steps, session
+    )
     student = replace(
         student, name="student", plan=replace(student.plan, time_share=_TEACHING_SHARE)
     )

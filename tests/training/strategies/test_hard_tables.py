@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import problem_of, rmse, smooth
+
+import tfann
+from tfann.store.checkpoint import Journal
+from tfann.training.session import Session
+from tfann.training.strategies import auto
+from tfann.training.strategies.standards import count_standards
+
+
+@pytest.fixture
+def small_networks_only(monkeypatch):
+    """These tables are decided before the slow families have their turn."""
+    for name in ("kernel_families", "adam_families"):
+        monkeypatch.setattr(auto, name, lambda *_: iter(()))
+
+
+pytestmark = pytest.mark.usefixtures("small_networks_only")
+
+
+def slips_in(frame, **settings):
+    problem = problem_of(frame, **settings)
+    opening = auto.open_auto(problem, problem.folds.every, False, Session(Journal.blank()))
+    slips = opening.contest.problem.slips
+    return [] if slips is None else np.flatnonzero(slips).tolist()
+
+
+def test_slips_are_named_left_out_and_scored_apart(cli):
+    frame, fresh = smooth(200), smooth(seed=1, noise=0)
+    frame.loc[[7, 50, 120, 121], "y"] += [900, -40, 15, 3]
+    frame.to_csv("t.csv", index=False)
+    ran = cli("train", "t.csv", "--model", "m")
+    assert "'y' in 4 rows (line 9, 52, 122, 123)" in ran.err and "without 4 wild rows" in ran.out
+    model = tfann.load("m")
+    assert rmse(model.predict(fresh), fresh.y) < 0.05
+    assert model.outcome["cross_validation"]["y"]["rmse"] == pytest.approx(900 / 200**0.5, rel=0.01)
+    assert model.outcome["scored"]["cross_validation"]["without_wild"]["y"]["rmse"] < 0.08
+    assert "contradict" not in str(tfann.train(frame, keep_outliers=True).outcome["notes"])
+
+
+def test_a_slip_is_found_in_rows_that_no_forward_fold_holds():
+    frame = smooth(150).assign(t=np.random.default_rng(0).uniform(size=150))
+    first = frame.t.argmin()
+    frame.loc[first, "y"] += 30
+    assert slips_in(frame, time="t", target="y") == [first]
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        lambda f, rng: f.b + 30 / (1 + ((f.a - 0.8) / 0.03) ** 2),
+        lambda f, rng: f.y + rng.lognormal(0, 1, len(f)),
+        lambda f, rng: f.y + 20 * (rng.random(len(f)) < 0.1),
+        lambda f, rng: rng.uniform(5, 9, len(f)) * (rng.random(len(f)) < 0.04),
+    ],
+    ids=["peak", "skewed", "two kinds", "mostly zero"],
+)
+def test_real_extremes_are_no_slips(target):
+    frame = smooth(200)
+    assert slips_in(frame.assign(y=target(frame, np.random.default_rng(0)))) == []
+
+
+def test_a_calibration_follows_its_curve_between_the_standards():
+    known, between = np.repeat([0.0, 2, 5, 10, 20, 35, 60, 100], 5), np.linspace(0, 100, 50)
+    signal = known / (1 + known / 200) + np.random.default_rng(0).normal(0, 0.1, 40)
+    model = tfann.train({"signal": signal, "y": known})
+    assert np.abs(model.predict({"signal": between / (1 + between / 200)}) - between).max() < 1
+
+
+def test_a_real_staircase_is_no_calibration():
+    x = np.random.default_rng(0).uniform(0, 8, 200)
+    assert count_standards(problem_of({"x": x, "y": x // 1}), Session(Journal.blank())) is None
+
+
+def test_levels_beyond_the_features_keep_their_effects_in_exports_too(monkeypatch):
+    monkeypatch.setattr("tfann.schema.features._LEAST_LEVELS", 10)
+    monkeypatch.setattr("tfann.schema.features._MOST_LEVELS", 10)
+    rng = np.random.default_rng(0)
+    codes, x = rng.integers(60, size=900), rng.random(900)
+    y = rng.normal(0, 5, 60)[codes] + 2 * x + rng.normal(size=900)
+    frame = pd.DataFrame({"x": x, "part": [f"p{code}" for code in codes], "y": y})
+    train, fresh = frame[:600], frame[600:]
+    model = tfann.train(train)
+    assert rmse(model.predict(fresh), fresh.y) < rmse(
+        fresh.part.map(train.groupby("part").y.mean()), fresh.y
+    )
+    assert abs(model.predict({"x": 0.5, "part": "new"})[0] - train.y.mean()) < 0.5
+    for form, name in (("python", "m.py"), ("onnx", "m.onnx")):
+        assert model.export(form, name)["largest_difference"] < 1e-3

@@ -1,0 +1,28 @@
+from functools import partial
+
+import numpy as np
+from helpers import problem_of, smooth
+
+from tfann.store.checkpoint import Journal
+from tfann.training.head_start import head_start
+from tfann.training.session import Session
+from tfann.training.solvers.lm import Lm
+from tfann.training.strategies import kernel_family
+from tfann.training.strategies.auto import open_auto
+
+
+def test_the_second_process_does_the_very_work_that_this_one_would(monkeypatch):
+    problem, journal = problem_of(smooth(70)), Journal.blank()
+    work = partial(open_auto, problem, problem.folds.every, False)
+    with head_start(work, journal):
+        own = work(Session(Journal.blank())).contest
+    monkeypatch.delattr(Lm, "advance")
+    monkeypatch.delattr(kernel_family, "fit_kernel")
+    np.testing.assert_allclose(work(Session(journal)).contest.blend(), own.blend(), atol=1e-6)
+
+
+def test_a_second_process_that_fails_leaves_the_work_undone():
+    journal = Journal.blank()
+    with head_start(int, journal):
+        pass
+    assert journal.runs == {}
