@@ -4,9 +4,17 @@ from pathlib import Path
 
 import pytest
 from helpers import FULL_BATCH, QUICK, ROOT, Ran, process, smooth, weights_of
+from threadpoolctl import threadpool_limits
 
 import tfann
 from tfann.cli.main import run
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_blas_thread():
+    """Test processes share the cores, and threads that wait for one waste it."""
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 @pytest.fixture(autouse=True)

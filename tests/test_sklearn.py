@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 from helpers import QUICK, smooth
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +15,10 @@ from tfann.sklearn import Classifier, Regressor
     [
         Regressor(**QUICK),
         Classifier(every_hidden_floor_num=4, optimizer="adam", learning_rate=0.05, total_step=100),
-    ]
+    ],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "weights are relative, not repeats"
+    },
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -32,3 +36,11 @@ def test_pipelines_searches_text_columns_and_pickle():
     ).fit(x, y)
     assert search.best_params_ == {"every_hidden_floor_num": 8} and search.best_score_ > 0.95
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(search)).predict(x), search.predict(x))
+
+
+def test_a_pipeline_passes_weights_that_act_as_in_weighted_least_squares():
+    frame, weights = smooth(), np.random.default_rng(0).exponential(size=240).round(1)
+    x, plane = frame[["a", "b", "c"]], Regressor(optimizer="lm", every_hidden_floor_num=[])
+    own = make_pipeline(StandardScaler(), plane).fit(x, frame.y, regressor__sample_weight=weights)
+    expected = LinearRegression().fit(x, frame.y, weights).predict(x)
+    np.testing.assert_allclose(own.predict(x), expected, atol=1e-5)

@@ -209,18 +209,20 @@ class Model:
 
         return build(Interface(self.fitted, is_float32=True))
 
-    def export(self, format: str, output: StrPath, config: ConfigSource = None) -> dict[str, Any]:
+    def export(
+        self, format: str, output: StrPath, config: ConfigSource = None, float32: bool = False
+    ) -> dict[str, Any]:
         """Write the model to `output` in a `format` such as "c", "onnx" or "excel", and check it.
 
         Gives what the export takes and gives, and its "largest_difference" from `predict`, which
-        is None if the program that would run it is absent.
+        is None if the program that would run it is absent. `float32` is for "c".
         """
         from tfann.exports.export import export
 
         path, schema = Path(output), self.fitted.schema
         guard = self._guard(path, read_config(config))
         with gpus_allowed(self.config.device != "cpu"):
-            done = export(self.fitted, self.config, format, path, guard)
+            done = export(self.fitted, self.config, format, path, guard, float32)
         return {
             "format": format,
             "output": str(path),
@@ -322,7 +324,9 @@ def train(
     data, config = _training_data(data, read_config(config, **settings))
     from tfann.training.job import fit_model
     from tfann.training.preparation import prepared
+    from tfann.training.start_from import going_on
 
+    config = going_on(config) if config.start_from else config
     folder, cluster = config.model_save_path, find_cluster()
     saves = "model_save_path" in config.places and (cluster is None or cluster.is_chief)
     with collected_notes() as notes, ExitStack() as stack:

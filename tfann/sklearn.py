@@ -16,6 +16,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin  # noqa:
 from sklearn.utils import multiclass, validation  # noqa: E402
 
 
+def _weights(sample_weight: Any, rows: int) -> np.ndarray:
+    given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = validation.check_array(
+        given, ensure_2d=False, dtype=float, input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has the shape {weights.shape}; expected ({rows},).")
+    if (weights < 0).any() or not weights.any():
+        raise ValueError("sample_weight must hold no weight below zero, and one above zero.")
+    return weights
+
+
 class _Estimator(BaseEstimator):
     """Parameters are config keys, and None leaves one out. `config` is a dict or file of others."""
 
@@ -34,6 +46,10 @@ class _Estimator(BaseEstimator):
         folds: int | None = None,
         time_limit: float | None = None,
         seed: int | None = None,
+        increasing: Any = None,
+        decreasing: Any = None,
+        target_range: Any = None,
+        max_weights: int | None = None,
         config: Any = None,
     ) -> None:
         self.every_hidden_floor_num = every_hidden_floor_num
@@ -48,6 +64,10 @@ class _Estimator(BaseEstimator):
         self.folds = folds
         self.time_limit = time_limit
         self.seed = seed
+        self.increasing = increasing
+        self.decreasing = decreasing
+        self.target_range = target_range
+        self.max_weights = max_weights
         self.config = config
 
     def __sklearn_tags__(self) -> Any:
@@ -69,7 +89,7 @@ class _Estimator(BaseEstimator):
         names = getattr(self, "feature_names_in_", range(X.shape[1]))
         return {str(name): column for name, column in zip(names, X.T, strict=True)}
 
-    def _fit(self, X: Any, targets: np.ndarray, task: str) -> Self:
+    def _fit(self, X: Any, targets: np.ndarray, task: str, sample_weight: Any) -> Self:
         columns = self._columns(X, reset=True)
         validation.check_consistent_length(next(iter(columns.values())), targets)
         if len(targets) < 2:
@@ -82,6 +102,9 @@ class _Estimator(BaseEstimator):
         settings = {
             key: value for key, value in self.get_params(False).items() if value is not None
         }
+        if sample_weight is not None:
+            settings["weight"] = f"{prefix}_weight"
+            columns[settings["weight"]] = _weights(sample_weight, len(targets))
         self.model_ = train(columns, **settings, target=names, task=task, keep_totals=True)
         return self
 
@@ -104,12 +127,12 @@ class Regressor(RegressorMixin, _Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or DataFrame X and y (rows,) or (rows, targets). Gives the estimator."""
         self._require(y)
         y = validation.check_array(y, ensure_2d=False, dtype=float, input_name="y")
         self.target_shape_ = y.shape[1:]
-        return self._fit(X, y.reshape(len(y), -1), "regression")
+        return self._fit(X, y.reshape(len(y), -1), "regression", sample_weight)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predictions for the rows of X, shaped as y was."""
@@ -120,21 +143,24 @@ class Regressor(RegressorMixin, _Estimator):
 class Classifier(ClassifierMixin, _Estimator):
     """As `Regressor`, for labels."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or DataFrame X and its labels y (rows,). Gives the estimator."""
         self._require(y)
         y = validation.column_or_1d(y, warn=True)
         validation.assert_all_finite(y, input_name="y")
         multiclass.check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        if len(self.classes_) == 1:
+        counts = sample_weight is None or _weights(sample_weight, len(y)) > 0
+        if len(np.unique(codes[counts])) == 1:
             raise ValueError("A classifier needs more than one class.")
-        return self._fit(X, codes[:, None], "classification")
+        return self._fit(X, codes[:, None], "classification", sample_weight)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """For the rows of X, (rows, classes) in the order of `classes_`."""
         columns = self._checked(X)
-        return self.model_.predict_proba(columns)
+        found = self.model_.predict_proba(columns)
+        # A class whose rows all had a weight of 0 is unknown to the model.
+        return found @ np.eye(len(self.classes_))[list(map(int, self.model_.classes))]
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest label of each row of X."""

@@ -138,7 +138,7 @@ def inspect(args: Namespace, config: Config, console: Console) -> Answer:
 
 
 def export(args: Namespace, config: Config, console: Console) -> Answer:
-    result = api.load(config.model_save_path).export(args.format, args.output, config)
+    result = api.load(config.model_save_path).export(args.format, args.output, config, args.float32)
     return result, views.export_lines(result)
 
 

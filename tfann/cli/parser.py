@@ -71,6 +71,7 @@ def build_parser() -> Parser:
     export = command("export", "write the model in another format, and check it")
     export.add_argument("--format", required=True, type=str.lower, choices=FORMATS)
     export.add_argument("--output", required=True, metavar="PATH")
+    export.add_argument("--float32", action="store_true", help="for c: float instead of double")
     report = command("report", "write an HTML page about the model", "labelled rows to plot")
     report.add_argument("--output", default="report.html", metavar="FILE", help="(report.html)")
     report.add_argument("--figures", metavar="DIR", help="also write each figure as SVG and CSV")

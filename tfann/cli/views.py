@@ -8,7 +8,9 @@ from tfann.api import Model
 from tfann.cli.terminal import grid_lines
 from tfann.explain import score_tables as tables
 from tfann.model.network import Network
+from tfann.model.outcome import Rival
 from tfann.model.scores import ClassScores
+from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Kind, Schema
 from tfann.schema.roles import ColumnSummary
 from tfann.store.header import read_assessment
@@ -23,6 +25,8 @@ def _course_lines(model: Model) -> list[str]:
     size = counted(model.fitted.network.size, "weight")
     fitted = f"Fitted:  {counted(outcome.rows, 'row')} in {outcome.seconds:.1f} s"
     fitted += f" on the {outcome.device}"
+    if Rival.BLEND in outcome.evaluation.beside:
+        return [f"Network: {model.structure}, {size}, taught by a blend", fitted]
     if course.families:
         return [f"Network: a blend with {size}", fitted]
     rate = f" at rate {course.learning_rate:.3g}" if course.learning_rate else ""
@@ -41,6 +45,7 @@ def model_lines(model: Model) -> list[str]:
     lines = [
         f"Inputs:  {listed(inputs, 12)}",
         f"Target:  {listed(model.targets, 12)}",
+        *(f"Always:  {text}" for text in constraint_texts(schema)),
         *_course_lines(model),
         f"Stopped: {tables.STOPS[model.fitted.outcome.course.stop]}",
         "",

@@ -2,6 +2,7 @@
 
 from tfann import limits
 from tfann.config.keys import Config
+from tfann.model.activations import DIPPING
 from tfann.text import counted
 
 
@@ -14,6 +15,21 @@ def lm_obstacle(config: Config) -> str | None:
         "device": config.device == "gpu",
     }
     return next((name for name, is_blocked in blocked.items() if is_blocked), None)
+
+
+def _check_constraints(config: Config) -> None:
+    given = [name for name in ("increasing", "decreasing") if getattr(config, name)]
+    dipping = [name for name in config.activation if name in DIPPING]
+    if given and dipping and not config.chooses_networks:
+        raise config.error(
+            "activation",
+            f"{dipping[0]} falls in places, so `{given[0]}` could not hold. Use tanh, elu or relu.",
+        )
+    given += ["target_range"] if not isinstance(config.target_range, str) else []
+    if given and config.classifies:
+        raise config.error(
+            given[0], "needs a numeric target, and task is classification. Remove it."
+        )
 
 
 def check_training(config: Config) -> None:
@@ -51,5 +67,8 @@ def check_training(config: Config) -> None:
         )
     if config.classifies and len(config.target) > 1:
         raise config.error("target", "names several columns; a classifier takes one.")
+    if config.start_from and config.initial_weights:
+        raise config.error("start_from", "and initial_weights both give the weights. Keep one.")
+    _check_constraints(config)
     if config.group and config.time:
         raise config.error("time", "and group cannot both shape the folds. Keep one of them.")

@@ -35,6 +35,9 @@ class Paths:
         None, rules.PATH, "Where `predict` writes. Left out: standard output."
     )
     model_save_path: Path = key(Path("model/predict_model"), rules.PATH, "The model's folder.")
+    start_from: Path | None = key(
+        None, rules.PATH, "The folder of a saved network, from which to go on with new rows."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +103,13 @@ class Columns:
         "How inputs and targets are scaled: to mean 0 and deviation 1, to 0-1, or not at all.",
     )
     log: Names = key((), COLUMNS, "Columns to take in logarithm.")
+    increasing: Names = key((), COLUMNS, "Inputs whose rise can never lower the prediction.")
+    decreasing: Names = key((), COLUMNS, "Inputs whose rise can never raise the prediction.")
+    target_range: Any = key(
+        "auto",
+        rules.TARGET_RANGE,
+        "Limits of predictions and intervals. auto finds them only for `auto`'s own networks.",
+    )
     precision: float = key(
         0.5, rules.POSITIVE, "If set, accuracy is shown: the share of errors below this."
     )
@@ -114,6 +124,9 @@ class Network:
         None,
         many(whole(1, limits.WEIGHTS)),
         "Each hidden layer's width. Left out: `auto` chooses, and other optimizers take 50.",
+    )
+    max_weights: int | None = key(
+        None, whole(2, limits.WEIGHTS), "`auto` ends in one plain network of at most this size."
     )
     activation: Names = key(
         ("tanh",),
@@ -239,7 +252,7 @@ class Config(Fitting, Objective, Network, Columns, Files, Paths):
     @property
     def names_layers(self) -> bool:
         layers = (self.every_hidden_floor_num, self.hidden_floors_num)
-        return layers != (None, None) or bool(self.initial_weights)
+        return layers != (None, None) or bool(self.initial_weights or self.start_from)
 
     @property
     def chooses_networks(self) -> bool:

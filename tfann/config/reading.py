@@ -40,8 +40,10 @@ _NAMES_ELSEWHERE = {
     "cv": "folds",
     "inputs": "features",
     "label": "target",
+    "monotonic_cst": "increasing",
+    "warm_start": "start_from",
 }
-_NONE_IS_A_VALUE = ("scaling", "regularization", "header", "missing", "no_reading")
+_NONE_IS_A_VALUE = ("scaling", "regularization", "header", "missing", "no_reading", "target_range")
 
 
 def _plain(root: yaml.Node, place: str) -> Any:
@@ -134,6 +136,7 @@ def with_entries(config: Config, entries: Iterable[Entry], folder: Path = Path()
             )
         default, rule = KEYS[name].default, KEYS[name].metadata["rule"]
         places = config.places | {name: place}
+        value = "None" if value is None and name == "target_range" else value
         if value is None or (keyword(value) == "none" and name not in _NONE_IS_A_VALUE):
             value = default
             del places[name]

@@ -111,6 +111,24 @@ def _layer_weights(layer: Any) -> dict[str, list[Any]]:
     return {"kernel": kernel, "bias": [_finite(weight) for weight in _items(layer["bias"])]}
 
 
+def _end(value: Any) -> float | None:
+    is_open = value is None or keyword(value).lstrip("_+.") in ("", "~", "null", "none", "inf")
+    return None if is_open else _finite(value)
+
+
+def _ends(value: Any) -> tuple[float | None, float | None]:
+    low, high = map(_end, _items(value))
+    return _require(low is None or high is None or low < high, (low, high))
+
+
+def _target_range(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_text(name): _ends(ends) for name, ends in value.items()}
+    if isinstance(value, str | bool):
+        return choice("auto", "None", off="None", false="None").convert(value)
+    return _ends(value)
+
+
 _TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 NUMBER = number("a number", lambda _: True)
@@ -125,6 +143,9 @@ ENCODING = Rule("an encoding's name, such as utf-8, cp1252 or gbk", _encoding)
 ZONE = Rule("a zone such as UTC, -07:00 or Europe/Berlin", _zone_name)
 SEPARATOR = Rule("one character, tab or whitespace", _separator)
 HEADER = Rule("a line number, or false", _header)
+TARGET_RANGE = Rule(
+    "[low, high] with null for an open end, {target: [low, high]}, auto or None", _target_range
+)
 WEIGHTS = Rule(
     "a list with one {kernel: inputs x units, bias: units} for each layer",
     many(Rule("", _layer_weights)).convert,

@@ -28,6 +28,8 @@ def _relative(path: Path, folder: Path | None) -> str:
 def _plain(value: Any, folder: Path | None) -> Any:
     if isinstance(value, Path):
         return _relative(value, folder)
+    if isinstance(value, dict):
+        return {name: _plain(item, folder) for name, item in value.items()}
     if not isinstance(value, tuple):
         return value
     items = [_plain(item, folder) for item in value]

@@ -3,7 +3,8 @@
 from tfann.config.keys import Config
 from tfann.explain.score_tables import family_lines, folds_text
 from tfann.model.fitted import Fitted
-from tfann.model.outcome import Course
+from tfann.model.outcome import PROCESS, Course, Rival
+from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Schema
 
 _SCALINGS = {
@@ -28,7 +29,9 @@ def _fitting(course: Course, config: Config) -> str:
     loss = "cross-entropy" if config.classifies else f"{config.loss} loss"
     if course.families:
         families = "; ".join(family_lines(course))
-        return f"Stopping points and shares were chosen by held-out {loss}: {families}."
+        text = f"Stopping points and shares were chosen by held-out {loss}: {families}."
+        is_taught = any(f.name.startswith(PROCESS) and any(f.shares) for f in course.families)
+        return f"{text} A network learned the process's part." if is_taught else text
     from tfann.training.solvers.registry import OPTIMIZERS
 
     penalty = {"None": "no", "bayesian": "Bayesian (evidence)"}.get(
@@ -45,15 +48,21 @@ def methods(fitted: Fitted, config: Config) -> str:
     outcome, course, schema = fitted.outcome, fitted.outcome.course, fitted.schema
     structure = fitted.network.structure(len(schema.features))
     targets = ", ".join(target.name for target in schema.targets)
-    model = (
-        "a weighted blend of feed-forward networks" if course.families else "a feed-forward network"
-    )
+    model = "a feed-forward network"
+    if Rival.BLEND in outcome.evaluation.beside:
+        model += " that was taught by a blend"
+    elif course.families:
+        model = "a weighted blend of feed-forward networks"
     text = [
         f"{targets} was modelled from {len(schema.inputs)} inputs by {model} ({structure}; "
         f"{fitted.network.size:,} weights), fitted to {outcome.rows:,} rows.",
         *_encoding(schema, config.scaling_in_effect),
         _fitting(course, config),
     ]
+    if constraints := constraint_texts(schema):
+        text.append(f"By construction: {'; '.join(constraints)}.")
+    if config.start_from:
+        text.append("Training started from an earlier model, and kept its scaling.")
     if course.effective_parameters is not None:
         text.append(f"The effective number of parameters was {course.effective_parameters:.1f}.")
     if folds := outcome.evaluation.folds:

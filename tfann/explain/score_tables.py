@@ -1,7 +1,7 @@
 """Scores and outcomes as tables and phrases, for the terminal and the report alike."""
 
 from tfann.model.assessment import Assessment
-from tfann.model.outcome import Course, Evaluation, FoldSummary, Part, Stop
+from tfann.model.outcome import Course, Evaluation, FoldSummary, Part, Rival, Stop
 from tfann.model.scores import ClassScores, Scores
 from tfann.schema.roles import ColumnSummary
 from tfann.text import counted, number
@@ -45,6 +45,9 @@ def _shown_measures(scores: Scores, precision: float | None) -> dict[str, float 
     if precision is None and not isinstance(scores, ClassScores):
         del measures["accuracy"]
     return measures
+
+
+_RIVALS = {Rival.BLEND: "the blend that taught it", Rival.START: "the model it started from"}
 
 
 def _titles(scores: Scores, precision: float | None) -> list[str]:
@@ -110,6 +113,8 @@ def evaluation_grid(
             if harder and is_harder:
                 rows[0][0] += ", between known rows"
                 rows.append([f"  {harder.case.words}", *_cells(harder.scores[target], precision)])
+            for rival, own in evaluation.beside.items():
+                rows.append([f"  {_RIVALS[rival]}", *_cells(own[target], precision)])
         grid += rows
     if in_hand:
         grid += assessment_rows(in_hand[1], target, in_hand[0], precision)

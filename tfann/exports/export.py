@@ -5,8 +5,6 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.exports.formats import FORMATS
@@ -19,7 +17,10 @@ from tfann.store.folder import CONFIG
 from tfann.store.guard import Guard
 from tfann.text import did_you_mean
 
-_COMPACT_UNITS = 8
+_NAMING = (
+    *("hidden_floors_num", "every_hidden_floor_num", "activation", "output_activation"),
+    *("initial_weights", "start_from", "optimizer", "learning_rate", "regularization"),
+)
 
 
 @dataclass(frozen=True)
@@ -29,25 +30,21 @@ class Export:
     check: Check | None  # None if it could not be run
 
 
-def _compact_command(fitted: Fitted, config: Config, most_weights: int) -> str:
-    features, outputs = len(fitted.schema.features), fitted.schema.output_count
-    units = int(np.clip((most_weights - outputs) // (features + outputs + 1), 1, _COMPACT_UNITS))
-    suits_lm = not fitted.schema.classes and config.loss == "squared"
-    settings = ["hidden_floors_num=1", f"every_hidden_floor_num={units}", "activation=tanh"]
-    settings += ["optimizer=", "regularization=bayesian" if suits_lm else "optimizer=adam"]
-    command = ["tfann", "train", "--config", str(config.model_save_path / CONFIG)]
-    for setting in settings:
-        command += ["--set", setting]
-    return shlex.join([*command, "--model", "compact"])
-
-
 def _check_size(name: str, most: int, fitted: Fitted, config: Config) -> None:
-    if fitted.network.size > most or any(member.curves for member in fitted.network.members):
-        raise TfannError(
-            f"The model has {fitted.network.size:,} weights, and the {name} export takes at most "
-            f"{most:,}, with no input curves. Train a compact network and export that: "
-            f"{_compact_command(fitted, config, most)}"
-        )
+    if fitted.network.size <= most and not any(member.curves for member in fitted.network.members):
+        return
+    # An empty value leaves a key out, so that `auto` chooses the network.
+    settings = (
+        [] if config.chooses_networks else [f"{key}=" for key in _NAMING if key in config.places]
+    )
+    command = ["tfann", "train", "--config", str(config.model_save_path / CONFIG)]
+    for setting in (*settings, f"max_weights={most}"):
+        command += ["--set", setting]
+    raise TfannError(
+        f"The model has {fitted.network.size:,} weights, and the {name} export takes at most "
+        f"{most:,}, with no input curves. Train a compact network with `max_weights`, and export "
+        f"that: {shlex.join([*command, '--model', 'compact'])}"
+    )
 
 
 def _holds_only_an_export(folder: Path, mark: Path) -> bool:
@@ -62,18 +59,22 @@ def _may_replace(path: Path, form: Format) -> bool:
     return not path.exists() or (path.is_dir() and _holds_only_an_export(path, form.mark))
 
 
-def export(fitted: Fitted, config: Config, name: str, path: Path, guard: Guard) -> Export:
+def export(
+    fitted: Fitted, config: Config, name: str, path: Path, guard: Guard, float32: bool
+) -> Export:
     if name not in FORMATS:
         raise TfannError(
             f"There is no format {name!r}.{did_you_mean(name, FORMATS)} "
             f"Choose from {', '.join(FORMATS)}."
         )
     form: Format = importlib.import_module(f"tfann.exports.{FORMATS[name]}").FORMAT
+    if float32 and not (form.is_float32 or form.offers_float32):
+        raise TfannError(f"The {name} export has no float32 form; c has. Leave --float32 out.")
     if form.most_weights:
         _check_size(name, form.most_weights, fitted, config)
     if not _may_replace(path, form):
         raise TfannError(f"{path} exists and is not an earlier {name} export. Choose another.")
-    interface, checked = Interface(fitted, form.is_float32), None
+    interface, checked = Interface(fitted, form.is_float32 or float32), None
     with guard.replacing(path, sheets=form.sheets) as draft:
         form.write(interface, draft)
         try:

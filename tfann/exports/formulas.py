@@ -56,8 +56,8 @@ class Dialect:
         return condition
 
     def mod(self, value: "Formula", period: float) -> "Formula":
-        """It only keeps a wave's angle small for float32, and source text computes in float64."""
-        return value
+        """It only keeps a wave's angle small for float32, so most dialects do without."""
+        return self.call("mod", value, period) if "mod" in self.templates else value
 
 
 @dataclass(frozen=True)
@@ -116,14 +116,18 @@ def fault_tests(o: Dialect, column: Column, value: str) -> list[str]:
 def decoded_formula(o: Dialect, target: Column, output: Any) -> Any:
     found: Any = o(output)
     found = found * target.scale + target.center
-    return o.exp(found) if target.log else found
+    found = o.exp(found) if target.log else found
+    found = o.maximum(found, target.floor) if np.isfinite(target.floor) else found
+    return o.minimum(found, target.ceiling) if np.isfinite(target.ceiling) else found
 
 
-def number_lines(array: np.ndarray, separator: str = " ") -> list[str]:
-    """All digits that matter: nine of a weight that was trained in float32."""
+def number_lines(
+    array: np.ndarray, separator: str = " ", number: Callable[[float], str] | None = None
+) -> list[str]:
+    """Unless `number` writes them, all digits that matter: nine of a weight trained in float32."""
     flat = array.ravel()
     is_single = np.array_equal(flat, flat.astype(np.float32))
-    texts = [f"{v:.9g}" if is_single else repr(v) for v in flat.tolist()]
+    texts = list(map(number or ("{:.9g}".format if is_single else repr), flat.tolist()))
     starts = range(0, len(texts), _NUMBERS_PER_LINE)
     return [separator.join(texts[start : start + _NUMBERS_PER_LINE]) for start in starts]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from tfann.exports.steps import lowered
 from tfann.model.fitted import Fitted
+from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Column, Feature, FeatureKind, Kind
 from tfann.schema.levels import Lookup, lookup
 
@@ -63,6 +64,7 @@ def _shifted_column(column: Column, offset: float) -> Column:
     markers = tuple(marker - offset for marker in column.markers)
     spare = tuple(marker - offset for marker in column.spare_markers)
     low, high, center = column.low - offset, column.high - offset, column.center - offset
+    column = replace(column, floor=column.floor - offset, ceiling=column.ceiling - offset)
     return replace(column, low=low, high=high, center=center, markers=markers, spare_markers=spare)
 
 
@@ -115,6 +117,7 @@ class Interface:
         ):
             shift = f", once you ADD {offset:.15g}" if offset else ""
             lines.append(f"  {name}: {quoted(title)}{shift}")
+        lines += [f"Always: {quoted(text)[1:-1]}." for text in constraint_texts(schema)]
         missing = "NaN or an empty text" if has_strings else "NaN"
         lines.append(f"Give {missing} for a missing value; it is filled in.")
         if any(column.levels or column.log for column in schema.inputs):
@@ -149,6 +152,7 @@ class Format:
     write: Callable[[Interface, Path], None]
     run: Callable[[Interface, Path, np.ndarray], np.ndarray]  # the file's outputs for some values
     is_float32: bool = False
+    offers_float32: bool = False  # instead of float64
     has_strings: bool = False  # categories are given as texts, not codes
     guards_inputs: bool = True  # fills in any missing input, and refuses an unknown code
     most_weights: int | None = None

@@ -59,7 +59,7 @@ def check(form: Format, interface: Interface, draft: Path) -> Check:
     given = values - interface.input_offsets
     for index, column in enumerate(schema.inputs):
         values[np.isin(values[:, index], column.markers), index] = np.nan
-    if form.is_float32:  # judge the arithmetic, not the rounding of the inputs themselves
+    if interface.is_float32:  # judge the arithmetic, not the rounding of the inputs themselves
         values += given.astype(np.float32) - given
     expected = interface.fitted.predict(values)
     expected[is_faulty] = np.nan
@@ -69,7 +69,11 @@ def check(form: Format, interface: Interface, draft: Path) -> Check:
     allowed = TOLERANCE * np.maximum(spread, _FAR_SHARE * distances)
     differences = np.where(np.isnan(expected) & np.isnan(found), 0, np.abs(found - expected))
     if not (differences <= np.nan_to_num(allowed)).all():
-        advice = " float32 may be too coarse for it: try onnx or c." if form.is_float32 else ""
+        advice = (
+            " float32 may be too coarse for it: try onnx, or c in float64."
+            if interface.is_float32
+            else ""
+        )
         raise TfannError(
             f"The export differs from predict by up to {np.max(differences):.3g} on its check "
             f"rows, more than {TOLERANCE:g} of the target's spread, so it was not written.{advice}"

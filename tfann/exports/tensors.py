@@ -74,10 +74,13 @@ def _curves(o: Any, curves: Curves, x: Any) -> Any:
 def _decoded(o: Any, targets: tuple[Column, ...], outputs: Any) -> Any:
     outputs = outputs * o.constant([t.scale for t in targets])
     outputs = outputs + o.constant([t.center for t in targets])
-    if not any(target.log for target in targets):
-        return outputs
-    is_log = o.constant([target.log for target in targets])
-    return o.exp(outputs * is_log) * is_log + outputs * (o.constant(1.0) - is_log)
+    if any(target.log for target in targets):
+        is_log = o.constant([target.log for target in targets])
+        outputs = o.exp(outputs * is_log) * is_log + outputs * (o.constant(1.0) - is_log)
+    if any(np.isfinite([target.floor, target.ceiling]).any() for target in targets):
+        outputs = o.maximum(outputs, o.constant([max(t.floor, -_LARGEST) for t in targets]))
+        outputs = o.minimum(outputs, o.constant([min(t.ceiling, _LARGEST) for t in targets]))
+    return outputs
 
 
 def program(o: Any, steps: list[Step], values: Any) -> Any:

@@ -34,6 +34,7 @@ ACTIVATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "mish": lambda o, z: z * o.tanh(_softplus(o, z)),
 }
 
+DIPPING = ("silu", "gelu", "mish")  # the others never fall
 _UNBOUNDED = float("inf")
 OUTPUT_RANGES = {
     "linear": (-_UNBOUNDED, _UNBOUNDED),

@@ -9,6 +9,7 @@ from tfann.notes import Note
 from tfann.schema.roles import ColumnSummary
 
 Spreads = dict[str, dict[str, float]]  # target -> measure -> standard deviation over folds
+PROCESS = "Gaussian process"  # how the name of such a family starts
 _FEW_ROWS = 10
 
 
@@ -29,6 +30,13 @@ class Part(StrEnum):
     TRAIN = "train"
     CROSS_VALIDATION = "cross_validation"
     VALIDATION = "validation"
+
+
+class Rival(StrEnum):
+    """Another model that was scored on the same held-out rows."""
+
+    BLEND = "blend"  # that taught this one
+    START = "start_from"
 
 
 @dataclass(frozen=True)
@@ -104,6 +112,7 @@ class Evaluation:
     folds: FoldSummary | None = None
     harder: Harder | None = None
     caveats: dict[str, str] = field(default_factory=dict)  # target -> why no score of it holds
+    beside: dict[Rival, TargetScores] = field(default_factory=dict)
 
     def headline(self) -> Part:
         """The rows whose scores say most about new ones."""

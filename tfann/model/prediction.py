@@ -81,17 +81,27 @@ def _quantities(table: Table, schema: Schema) -> frozenset[int]:
     return frozenset(index for index in found if index is not None)
 
 
+def _mark_clipped(schema: Schema, predicted: np.ndarray, findings: Findings) -> None:
+    for target, own in zip(schema.targets, predicted.T, strict=False):
+        for row in np.flatnonzero((own == target.floor) | (own == target.ceiling)):
+            findings.row_notes[row].append(
+                f"{target.name} is clipped at its limit of {own[row]:.15g}"
+            )
+
+
 def output_blocks(
     fitted: Fitted, data: Any, options: Files, level: float | None, with_notes: bool
 ) -> Iterator[Block]:
     findings = Findings(per_row=with_notes)
     for table, values in input_blocks(data, fitted, options, findings):
-        columns = prediction_columns(fitted.schema, fitted.predict(values, level))
+        predicted = fitted.predict(values, level)
+        columns = prediction_columns(fitted.schema, predicted)
         added = {
             name: pa.array(found, pa.string()) if found.dtype == object else rounded(found)
             for name, found in columns.items()
         }
         if with_notes:
+            _mark_clipped(fitted.schema, predicted if level is None else predicted[0], findings)
             added["notes"] = pa.array(["; ".join(texts) for texts in findings.row_notes])
         taken = {name.casefold() for name in table.names}
         added = {_free_name(name, taken): column for name, column in added.items()}

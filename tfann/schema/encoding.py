@@ -63,8 +63,11 @@ class Column:
     convention: str | None = None  # its decimal mark or date order in training
     zone: str | None = None  # of its times in training; None if they named none
     is_duration: bool = False  # a number of seconds, which may be written h:mm:ss
+    direction: int = 0  # inputs only: 1 or -1 if predictions can only rise or fall with it
     center: float = 0.0  # targets only: inputs are scaled feature by feature
     scale: float = 1.0
+    floor: float = -np.inf  # targets only: the limits of predictions
+    ceiling: float = np.inf
 
     def show(self, value: float) -> str:
         if not np.isfinite(value) or (self.levels and value == UNSEEN):
@@ -196,6 +199,13 @@ class Schema:
             .T
         )
 
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """(F,): 1 or -1 for a feature with which predictions can only rise or fall."""
+        return np.array(
+            [self.inputs[f.input].direction if f.is_smooth else 0 for f in self.features]
+        )
+
     @property
     def is_positional(self) -> bool:
         """Whether it was trained on a table without names, whose columns are 0, 1, 2..."""
@@ -253,7 +263,6 @@ class Schema:
             return odds / odds.sum(axis=1, keepdims=True)
         for index, target in enumerate(self.targets):
             values = outputs[:, index] * target.scale + target.center
-            outputs[:, index] = (
-                np.exp(np.minimum(values, _LARGEST_EXPONENT)) if target.log else values
-            )
+            values = np.exp(np.minimum(values, _LARGEST_EXPONENT)) if target.log else values
+            outputs[:, index] = np.minimum(np.maximum(values, target.floor), target.ceiling)
         return outputs

@@ -8,6 +8,7 @@ from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.model.activations import OUTPUT_RANGES
 from tfann.notes import note
+from tfann.schema.constraints import directions, with_limits
 from tfann.schema.encoding import (
     ARRAYS,
     UNSEEN,
@@ -106,7 +107,7 @@ def _features(index: int, profile: Profile, config: Config, may_code: bool) -> l
         features = _levels(index, profile, may_code)
     else:
         features = [Feature(index, FeatureKind.LOG if column.log else FeatureKind.VALUE)]
-        features += _waves(index, column, profile.present)
+        features += [] if column.direction else _waves(index, column, profile.present)
     if column.has_missing:
         features.append(Feature(index, FeatureKind.MISSING))
     if scaling == "none" and column.kind in (Kind.DATE, Kind.TIME):
@@ -143,7 +144,8 @@ def _target(found: Survey, profile: Profile, config: Config) -> Column:
     )
     _refuse_cell(found, profile, (values < low) | (values > high), remedy)
     scaling = config.scaling_in_effect if config.output_activation == "linear" else "none"
-    return scaled_target(profile.column, profile.values, scaling)
+    column = scaled_target(profile.column, profile.values, scaling)
+    return with_limits(column, found, profile, config)
 
 
 def _label_type(found: Survey, target: Profile) -> LabelType:
@@ -161,6 +163,8 @@ def _label_type(found: Survey, target: Profile) -> LabelType:
 def fit_schema(found: Survey, config: Config, may_log: bool) -> Schema:
     """With `may_log`, inputs that span decades are taken in logarithm unasked."""
     inputs = [_with_log(found, profile, may_log) for profile in found.with_role(Role.INPUT)]
+    signs = directions(found, config)
+    inputs = [replace(p, column=replace(p.column, direction=signs.get(p.index, 0))) for p in inputs]
     targets = found.with_role(Role.TARGET)
     may_code = config.chooses_networks and not config.classifies
     return Schema(

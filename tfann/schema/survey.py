@@ -19,7 +19,18 @@ from tfann.tables.table import Table
 from tfann.text import shown
 
 Named = dict[str, list[int]]  # config key -> columns
-_KEYS = ("target", "features", "ignore", "categorical", "log", "group", "time", "weight")
+_KEYS = (
+    "target",
+    "features",
+    "ignore",
+    "categorical",
+    "log",
+    "group",
+    "time",
+    "weight",
+    "increasing",
+    "decreasing",
+)
 _FLAG_SHARE = 0.9  # a column with one value in fewer rows than this, and blanks, is a flag
 _MARGIN_SHARE = 0.2  # of the rows: an unnamed column with fewer cells is no part of the table
 _FEW_LEVELS = 20
@@ -55,7 +66,12 @@ def _named_columns(table: Table, config: Config) -> Named:
         found = (table.require(name, f"named by `{key}`{place}") for name in _names(config, key))
         named[key] = list(dict.fromkeys(found))
     clashes = [("target", key) for key in ("features", "ignore", "weight")]
-    for first, second in [*clashes, ("features", "ignore"), ("log", "categorical")]:
+    for first, second in [
+        *clashes,
+        ("features", "ignore"),
+        ("log", "categorical"),
+        ("increasing", "decreasing"),
+    ]:
         if both := set(named[first]) & set(named[second]):
             name = shown(table.names[min(both)])
             raise config.error(second, f"names {name}, and so does {first}. Keep it in one.")
@@ -152,6 +168,8 @@ def _reason(table: Table, profile: Profile, named: Named, config: Config) -> Rea
             return reason
     if named["features"]:
         return Reason.NOT_IN_FEATURES
+    if profile.index in named["increasing"] + named["decreasing"] and len(profile.present):
+        return Reason.USEFUL
     return _worth(table, profile, config, profile.index in named["categorical"])
 
 

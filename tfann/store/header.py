@@ -3,6 +3,7 @@
 Each name in quotes here is part of the saved format, whatever the code calls the value.
 """
 
+import math
 from typing import Any
 
 from tfann.model.assessment import Assessment
@@ -15,6 +16,7 @@ from tfann.model.outcome import (
     Harder,
     Outcome,
     Part,
+    Rival,
     Stop,
 )
 from tfann.model.scores import ClassScores, RegressionScores, Scores, TargetScores
@@ -41,8 +43,11 @@ def _column_json(column: Column) -> Json:
         "convention": column.convention,
         "zone": column.zone,
         "is_duration": column.is_duration,
+        "direction": column.direction,
         "center": column.center,
         "scale": column.scale,
+        "floor": column.floor if math.isfinite(column.floor) else None,
+        "ceiling": column.ceiling if math.isfinite(column.ceiling) else None,
     }
 
 
@@ -62,6 +67,9 @@ def _column(entry: Json) -> Column:
         convention=entry["convention"],
         zone=entry["zone"],
         is_duration=entry["is_duration"],
+        direction=entry["direction"],
+        floor=-math.inf if entry["floor"] is None else entry["floor"],
+        ceiling=math.inf if entry["ceiling"] is None else entry["ceiling"],
         center=entry["center"],
         scale=entry["scale"],
     )
@@ -246,6 +254,7 @@ def _evaluation_json(evaluation: Evaluation) -> Json:
     if harder := evaluation.harder:
         scores = scores_json(harder.scores)
         entry["harder"] = {"case": harder.case.value, "scores": scores, "remedy": harder.remedy}
+    entry["beside"] = {rival.value: scores_json(own) for rival, own in evaluation.beside.items()}
     return entry | {"caveats": evaluation.caveats}
 
 
@@ -262,6 +271,7 @@ def _evaluation(entry: Json) -> Evaluation:
         harder=harder
         and Harder(Case(harder["case"]), read_scores(harder["scores"]), harder["remedy"]),
         caveats=entry["caveats"],
+        beside={Rival(name): read_scores(own) for name, own in entry["beside"].items()},
     )
 
 

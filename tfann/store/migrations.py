@@ -40,7 +40,13 @@ def _from_1(header: Header, arrays: Arrays) -> None:
         outcome["scored"][part] |= {"new": None, "without_wild": None}
 
 
-_STEPS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_1}
+def _from_2(header: Header, arrays: Arrays) -> None:
+    for column in (*header["schema"]["inputs"], *header["schema"]["targets"]):
+        column |= {"direction": 0, "floor": None, "ceiling": None}
+    header["outcome"]["beside"] = {}
+
+
+_STEPS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_1, 2: _from_2}
 FORMAT = len(_STEPS) + 1
 
 

@@ -18,6 +18,7 @@ from tfann.notes import Severity, note
 from tfann.schema.no_readings import far_from_the_rest
 from tfann.text import number, shown
 from tfann.training.baselines import plane, response_surface
+from tfann.training.disagreement import warn_of_disagreement
 from tfann.training.harder import HarderCase, drift, harder_case
 from tfann.training.problem import Problem
 from tfann.training.relations import relations
@@ -194,10 +195,14 @@ def evaluate(
         folds=summary,
         harder=harder.summary if harder else None,
         caveats=caveats(problem),
+        beside={
+            rival: problem.scores(own, held.rows) for rival, own in selection.beside.items() if held
+        },
     )
     if harder:
         _note_harder(evaluation, harder.summary)
     _warn_if_useless(problem, evaluation)
+    warn_of_disagreement(problem, session)
     if held and problem.folds and problem.folds.is_forward and not schema.classes:
         harder = drift(problem, held, session)
     # The last part has the best rows for intervals: cross-validation's, or else validation's.

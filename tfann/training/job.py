@@ -19,7 +19,7 @@ from tfann.backend.process import gpu_pays, gpus_allowed, refuse_forked_tensorfl
 from tfann.config.keys import Config
 from tfann.errors import SettingError, TfannError
 from tfann.model.fitted import Fitted
-from tfann.model.outcome import Outcome
+from tfann.model.outcome import Outcome, Rival
 from tfann.model.records import Records
 from tfann.model.region import fit_region
 from tfann.model.rows import TrainedRows, labelled_blocks
@@ -110,7 +110,7 @@ def session_for(
     """Imports come first, so that neither `time_limit` nor the reported time includes them."""
     cluster = _start_keras(problem, named, config)
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
-    has_folds = named is None or named.cross_validates
+    has_folds = named is None or named.cross_validates or problem.schema.directions.any()
     with (
         threadpool_limits(1 if has_folds else None, "blas"),
         cluster.failures() if cluster else nullcontext(),
@@ -142,13 +142,19 @@ def _open_while_importing(problem: Problem, config: Config, journal: Journal) ->
 def _select(job: Prepared, config: Config, session: Session) -> Selection:
     problem = job.problem
     if job.named:
-        return fit_named(problem, job.named, trial_folds(problem, job.named, config), session)
+        found = fit_named(problem, job.named, trial_folds(problem, job.named, config), session)
+        if job.earlier and found.held:
+            return replace(
+                found, beside={Rival.START: job.earlier(problem.data.x[found.held.rows])}
+            )
+        return found
     announce("Optimizer: auto, which tries several networks and blends them.")
     assert problem.folds is not None
     folds, times = problem.folds.every, effort(problem, session)
     if problem.is_large and not config.folds:
         folds = folds[-times:]  # so many rows leave little for more copies to add
-    return finish_auto(open_auto(problem, folds, config.keep_outliers, session), times, session)
+    opening = open_auto(problem, folds, config.keep_outliers, session)
+    return finish_auto(opening, times, config.max_weights, session)
 
 
 def fit_model(

@@ -62,6 +62,7 @@ class Plan:
     glances: bool = False  # measure the objective on a few rows only
     rival: float = math.inf  # a held-out loss that makes this run pointless if far below its own
     time_share: float = 1.0
+    tolerated: float = 0.0  # an objective that is no sign of divergence, however low the start's
     origin: tuple[Arrays, int] | None = None  # a state, and the step to go on from
 
 
@@ -198,7 +199,7 @@ class _Run:
         objective, accuracy, held_loss, is_late = found.tolist()
         ceiling = progress.history[0][1] * self.solver.worst_rise if progress.history else math.inf
         is_finite = math.isfinite(objective) and np.isfinite(self.state["weights"]).all()
-        if not is_finite or objective > ceiling:
+        if not is_finite or objective > max(ceiling, plan.tolerated):
             self._go_back()
         else:
             progress.history.append(
@@ -231,7 +232,8 @@ class _Run:
 
     def result(self) -> Result:
         progress = self.progress
-        is_best = self.plan.by_held_rows or progress.setbacks > 0
+        is_worse = self.plan.tolerated > 0 and progress.history[-1][1] > progress.history[0][1]
+        is_best = self.plan.by_held_rows or progress.setbacks > 0 or is_worse
         state, steps = (self.best, progress.best_step) if is_best else (self.state, progress.step)
         stop, history = Stop(str(progress.stop)), np.array(progress.history)
         return Result(state, steps, stop, history, progress.best_loss, progress.setbacks)

@@ -9,6 +9,7 @@ from typing import Any
 
 from tfann.config.checks import check_training
 from tfann.config.keys import Config
+from tfann.model.network import Network
 from tfann.notes import note
 from tfann.schema import review
 from tfann.schema.dataset import surveyed_dataset
@@ -17,11 +18,13 @@ from tfann.schema.folds import Folds, make_folds
 from tfann.schema.roles import ColumnSummary
 from tfann.schema.survey import survey
 from tfann.tables.read import read_blocks
+from tfann.training import start_from
 from tfann.training.problem import Problem
 from tfann.training.rows_on_disk import put_on_disk
 from tfann.training.settings import named_settings, note_unused_keys, objective_of
 from tfann.training.solvers.initial import named_stack
 from tfann.training.strategies.named import NamedSettings
+from tfann.training.strategies.plain_student import check_room
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Prepared:
     problem: Problem
     named: NamedSettings | None  # None where `auto` chooses the networks
     columns: dict[str, ColumnSummary]
+    earlier: Network | None  # that of start_from
 
 
 def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
@@ -37,20 +41,27 @@ def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
     named = named_settings(config)
     found = survey(data, config)
     streams = found.is_sample
-    review.check(found, config)
-    schema = fit_schema(found, config, may_log=named is None and not streams)
+    earlier = start_from.earlier_model(config)[0] if config.start_from else None
+    if named and earlier:
+        named = start_from.with_weights(named, earlier)
+        schema, dataset = start_from.new_rows(earlier.schema, found, config)
+    else:
+        review.check(found, config)
+        schema = fit_schema(found, config, may_log=named is None and not streams)
+        dataset = surveyed_dataset(found, schema, config)
     if named:
         named_stack(schema, named.network)  # a wrong shape shows before TensorFlow is imported
-    dataset = surveyed_dataset(found, schema, config)
+    elif config.max_weights:
+        check_room(schema, config.max_weights)
     folds = None
     if named is None or named.cross_validates or named.picks_steps:
         folds = make_folds(dataset, schema, config, config.folds, streams)
     elif config.time:
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
     problem = Problem(schema, dataset, objective_of(config), config.seed, config.precision, folds)
-    columns = review.describe(found, config)
+    columns, network = review.describe(found, config), earlier.network if earlier else None
     if not streams:
-        return Prepared(problem, named, columns)
+        return Prepared(problem, named, columns, network)
     note(
         f"The table's {found.row_count:,} rows are streamed from disk. Columns are judged, and "
         f"training and cross-validation scored, on an even sample of {len(dataset):,}."
@@ -59,7 +70,7 @@ def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
     folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="tfann-")))
     blocks = read_blocks(data, config)
     on_disk, schema = put_on_disk(blocks, found, schema, folds, config, folder)
-    return Prepared(replace(problem, schema=schema, on_disk=on_disk), named, columns)
+    return Prepared(replace(problem, schema=schema, on_disk=on_disk), named, columns, network)
 
 
 @contextmanager

@@ -95,6 +95,12 @@ class Problem:
         losses = self.objective.cell_losses(np, outputs.astype(np.float64), self.y[rows], -1)
         return float((losses * self.cell_weights[rows]).sum())
 
+    def guess_loss(self) -> float:
+        """The objective's data term for a constant prediction."""
+        rows, weights = self.train_rows(ALL_ROWS), self.cell_weights
+        mean = (weights * self.y).sum(axis=0) / weights.sum(axis=0).clip(1e-300)
+        return self.gain(rows) * self.loss_sum(np.tile(mean, (len(rows), 1)), rows)
+
     def scores(self, outputs: np.ndarray, rows: np.ndarray) -> TargetScores:
         predicted, data = self.schema.decode(outputs), self.data
         return score(self.schema, predicted, data.truth[rows], data.weight[rows], self.precision)

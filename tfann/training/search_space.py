@@ -6,6 +6,7 @@ from tfann import limits
 from tfann.config.checks import lm_obstacle
 from tfann.config.keys import Config
 from tfann.config.reading import read_config
+from tfann.model.activations import DIPPING
 from tfann.model.network import Stack
 from tfann.training.problem import Problem
 from tfann.training.settings import network_settings
@@ -21,21 +22,28 @@ _LM_WORK = 5e8  # rows x weights^2 up to which Levenberg-Marquardt is among the 
 _FEW_WEIGHTS = 100  # which it fits quickly on any table in memory
 
 
-def _widest(solver: str, problem: Problem, depth: int) -> int:
-    if solver != "lm":
-        return _WIDEST
+def _widest(solver: str, config: Config, problem: Problem, depth: int) -> int:
+    most = min(
+        config.max_weights or limits.WEIGHTS,
+        limits.LM_WEIGHTS if solver == "lm" else limits.WEIGHTS,
+    )
     features, outputs = len(problem.schema.features), problem.schema.output_count
-    for width in range(_WIDEST_FOR_LM, 1, -1):
-        if Stack((features, *[width] * depth, outputs), ()).size <= limits.LM_WEIGHTS:
+    for width in range(_WIDEST_FOR_LM if solver == "lm" else _WIDEST, 1, -1):
+        if Stack((features, *[width] * depth, outputs), ()).size <= most:
             return width
     return 1
+
+
+def _activations(config: Config) -> list[str]:
+    is_monotonic = config.increasing or config.decreasing
+    return [name for name in _ACTIVATIONS if not (is_monotonic and name in DIPPING)]
 
 
 def _layers(trial: Any, solver: str, config: Config, problem: Problem) -> dict[str, Any]:
     depth = len(config.activation) if len(config.activation) > 1 else config.hidden_floors_num
     if depth is None:
         depth = trial.suggest_int("depth", 1, _MOST_LAYERS)
-    widest = _widest(solver, problem, depth)
+    widest = _widest(solver, config, problem, depth)
     widths = [
         trial.suggest_int(f"{solver}_width_{n + 1}", min(_NARROWEST, widest), widest, log=True)
         for n in range(depth)
@@ -79,7 +87,7 @@ def suggest(trial: Any, config: Config, problem: Problem) -> dict[str, Any] | No
     if config.every_hidden_floor_num is None and not config.initial_weights:
         chosen |= _layers(trial, solver, config, problem)
     if "activation" not in config.places:
-        chosen["activation"] = trial.suggest_categorical("activation", _ACTIVATIONS)
+        chosen["activation"] = trial.suggest_categorical("activation", _activations(config))
     chosen |= _penalty(trial, solver, config, problem.row_count)
     if "learning_rate" in OPTIMIZERS[solver].keys and "learning_rate" not in config.places:
         chosen["learning_rate"] = _rate(trial, solver, config, problem.row_count)

@@ -45,6 +45,11 @@ class Session:
         limit = self.time_limit and _ASIDE_SHARE * self.time_limit
         return Session(Journal.blank(), limit)
 
+    def with_time_left(self) -> "Session":
+        """For a run without which there is no model: it gets half of the limit, however late."""
+        limit = self.time_limit and max(self.time_limit, self.seconds + self.time_limit / 2)
+        return replace(self, time_limit=limit)
+
     def stages(self, start: float, end: float) -> Iterator["Session"]:
         """For runs of an unknown number, each of which takes half of what is left of this part."""
         while True:

@@ -36,6 +36,7 @@ def network_settings(config: Config) -> NetworkSettings:
         initial_weights=config.initial_weights,
         train_biases=config.train_biases,
         dropout=config.dropout,
+        max_weights=config.max_weights,
     )
 
 

@@ -147,8 +147,16 @@ def search(data: Any, config: Config, output: Path, trials: int, storage: str | 
     _check_output(output, guard)
     if trials < 1:
         raise TfannError(f"The number of trials is {trials}; ask for 1 or more.")
+    if config.start_from:
+        raise config.error(
+            "start_from", "fixes the network, so there is nothing to tune. Use `train`."
+        )
     folded = read_config(config, folds=config.folds or DEFAULT_FOLDS)
-    shape = {} if config.names_layers else {"hidden_floors_num": max(len(config.activation), 1)}
+    shape = (
+        {}
+        if config.names_layers
+        else {"hidden_floors_num": max(len(config.activation), 1), "max_weights": None}
+    )
     with (
         prepared(data, read_config(folded, **shape)) as job,
         warnings.catch_warnings(action="ignore"),

@@ -33,7 +33,7 @@ def covariance(kernel, a, b):
     return total
 
 
-@pytest.mark.parametrize(("place", "name"), enumerate(["heights", "mixing", "variances"]))
+@pytest.mark.parametrize(("place", "name"), [(0, "heights"), (1, "mixing"), (2, "variances")])
 def test_the_gradient_is_that_of_the_normal_density(place, name):
     kernel, x, y, weights = made_up(40)
     direction = np.random.default_rng(1).normal(size=getattr(kernel, name).shape)

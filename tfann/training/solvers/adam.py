@@ -24,6 +24,7 @@ _LEAST_STEPS = 2500
 _MOST_EPOCHS, _LEAST_EPOCHS = 200, 4
 _TURNING_ROWS, _GROWTH = 15_000, 0.4  # past these rows, those seen grow with this power
 _SMALL_BATCH = 32  # a smaller one gets no more steps than this would
+_TRAINED_RATE = 0.1  # of the usual one, which would soon undo what a network knows
 _MOST_RATE, _UNIT_RATE = 0.02, 0.1  # the latter falls with the roots of width and depth
 
 
@@ -93,7 +94,9 @@ def _set_up(
 
     batch = _batch_rows(problem.row_count, steps)
     count = steps.total_step or usual_steps(problem.row_count, max(batch, _SMALL_BATCH))
-    rate = steps.learning_rate or _usual_rate(network.widths)
+    rate = steps.learning_rate or _usual_rate(network.widths) * (
+        _TRAINED_RATE if network.is_trained else 1
+    )
     rule = Adam(rate, count if steps.schedule == "cosine" else None, steps.weight_decay)
     interval = count // CHECKS if steps.total_step is None else None
     solver = named_descent(problem, network, session, rule, batch, count, interval)

@@ -69,6 +69,7 @@ class BinnedGraph:
         extra = [self._features, count * self.mixes * ramps]
         self.is_kernel = np.append(self.stack.is_kernel(), np.repeat([False, True], extra))
         self.pace = np.append(np.ones(self.stack.size), np.repeat([1.0, _MIX_PACE], extra))
+        self.signs = np.zeros(len(self.pace))
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
         """The features, numeric ones clipped; then each numeric one's place among its ramps."""

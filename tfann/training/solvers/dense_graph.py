@@ -12,6 +12,7 @@ from tfann.backend.startup import keras, ops
 from tfann.model.network import Member, Stack
 from tfann.training.problem import Problem
 from tfann.training.solvers.initial import named_stack, starting_weights
+from tfann.training.solvers.monotonic import weight_signs
 from tfann.training.solvers.settings import NetworkSettings
 
 
@@ -22,6 +23,7 @@ class Paces(Protocol):
 
 class Graph(Paces, Protocol):
     stack: Stack
+    signs: np.ndarray  # (P,): as `weight_signs` gives them
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
         """What `forward` takes, from the features (N, F)."""
@@ -80,6 +82,7 @@ class DenseGraph:
         self.stack = named_stack(problem.schema, network)
         self._dense = DenseLayers(self.stack)
         self.is_kernel = self.stack.is_kernel()
+        self.signs = self._dense.packed(weight_signs(self.stack, problem.schema.directions))
         self.pace = np.where(self.is_kernel, 1.0, float(network.train_biases))
 
     def prepare(self, x: np.ndarray) -> np.ndarray:

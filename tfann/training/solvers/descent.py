@@ -14,6 +14,7 @@ from tfann.training.session import Session
 from tfann.training.solvers.batches import Feed, stacked
 from tfann.training.solvers.dense_graph import DenseGraph, Graph
 from tfann.training.solvers.execution import Execution, Workload, plan_execution
+from tfann.training.solvers.monotonic import projected
 from tfann.training.solvers.settings import NetworkSettings
 
 _OUTPUT_ROWS = 8192
@@ -105,7 +106,11 @@ class Descent:
                 gradient += ops.sign(slots[0]) * (objective.l1 * penalised)
             if objective.l2:
                 gradient += slots[0] * (objective.l2 * penalised)
-            return self.rule.update(ops, slots, gradient, ops.take(rates, index, 0), graph)
+            moved = self.rule.update(ops, slots, gradient, ops.take(rates, index, 0), graph)
+            if graph.signs.any():
+                moved[0] = projected(ops, moved[0], graph.signs.astype(self.dtype))
+                moved[self.rule.slots.index("move")] = moved[0] - slots[0]
+            return moved
 
         def stride(number: Any, slots: list[Any]) -> list[Any]:
             for offset in range(self.stride):

@@ -7,13 +7,13 @@ from tfann.errors import SettingError
 from tfann.model.network import Stack
 from tfann.schema.encoding import Schema
 from tfann.training.problem import WEIGHTS, Problem
+from tfann.training.solvers.monotonic import weight_signs
 from tfann.training.solvers.settings import NetworkSettings
 
 _S_SHAPED = ("tanh", "sigmoid", "softsign")
-_UNITS_PER_SPREAD, _WIDEST_SPREAD = (
-    10,
-    2,
-)  # biases lie within units / 10, and scaled inputs within 2
+# Biases lie within units / 10, and scaled inputs within 2.
+_UNITS_PER_SPREAD, _WIDEST_SPREAD = 10, 2
+_SIGNED_GAIN = 2
 
 
 def named_stack(schema: Schema, network: NetworkSettings) -> Stack:
@@ -22,6 +22,12 @@ def named_stack(schema: Schema, network: NetworkSettings) -> Stack:
         raise SettingError(
             "every_hidden_floor_num",
             f"makes {stack.size:,} weights; the limit is {limits.WEIGHTS:,}. Use narrower layers.",
+        )
+    if network.max_weights and stack.size > network.max_weights:
+        raise SettingError(
+            "max_weights",
+            f"is {network.max_weights:,}, but the named layers make {stack.size:,} weights. Narrow "
+            "them, or name none and let `auto` choose.",
         )
     kernels = [np.shape(layer["kernel"]) for layer in network.initial_weights]
     biases = [len(layer["bias"]) for layer in network.initial_weights]
@@ -50,12 +56,28 @@ def _drawn_weights(stack: Stack, network: NetworkSettings, rng: np.random.Genera
     return weights
 
 
+def _with_signs(stack: Stack, weights: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    weights = np.where(signs, signs * np.abs(weights), weights)
+    # Signed terms add up instead of cancelling, so later layers start smaller.
+    for layer in stack.layers(weights)[1:] if signs.any() else ():
+        layer.kernel[:] *= min(1, _SIGNED_GAIN / np.sqrt(len(layer.kernel)))
+    return weights
+
+
 def starting_weights(problem: Problem, network: NetworkSettings, fold: int) -> np.ndarray:
+    stack = named_stack(problem.schema, network)
+    signs = weight_signs(stack, problem.schema.directions)
     if network.initial_weights:
         parts = (layer[part] for layer in network.initial_weights for part in ("kernel", "bias"))
-        return np.concatenate([np.ravel(part) for part in parts])
-    stack = named_stack(problem.schema, network)
-    weights = _drawn_weights(stack, network, problem.random(WEIGHTS, fold))
+        weights = np.concatenate([np.ravel(part) for part in parts])
+        if (weights * signs < 0).any():
+            raise SettingError(
+                "initial_weights", "lacks the signs that keep the network monotonic. Remove it."
+            )
+        return weights
+    weights = _with_signs(
+        stack, _drawn_weights(stack, network, problem.random(WEIGHTS, fold)), signs
+    )
     # A feature that is always 0 gets no gradient, so a random weight on it would stay for good.
     stack.layers(weights)[0].kernel[~problem.data.x.any(axis=0)] = 0
     return weights

@@ -15,10 +15,11 @@ from tfann.errors import SettingError
 from tfann.model.network import Member
 from tfann.store.archive import Arrays
 from tfann.training.loop import Plan
-from tfann.training.problem import Problem
+from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
 from tfann.training.solvers.initial import named_stack, starting_weights
 from tfann.training.solvers.lm_network import LmNetwork
+from tfann.training.solvers.monotonic import projected, weight_signs
 from tfann.training.solvers.normal_equations import NormalEquations
 from tfann.training.solvers.optimizer import Optimizer, Setup
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
@@ -33,6 +34,8 @@ _LEAST_DAMPING, _SETTLED_DAMPING, _MOST_DAMPING = 1e-14, 1e6, 1e12
 _FIRST_BETA, _FIRST_EVIDENCE_STEP = 100.0, 6  # a loose prior, until there is a fit to judge
 _EVIDENCE_INTERVAL = 3  # steps; the rule costs as much as one
 _PRIOR_WEIGHTS, _PRIOR_SQUARES = 0.1, 1e-3  # keep an unused group's alpha finite
+_ANCHORED_SQUARES = 1e-6  # so that a group that need not change hardly can
+_PINNING = 1e15
 _UNTIL_CONVERGED = Plan(steps=1000, patience=20, least_gain=0.003)
 # The evidence rule moves the objective, so the loss may stall for longer and then fall.
 _UNTIL_EVIDENCE_SETTLES = Plan(steps=1000, patience=40, least_gain=0.003)
@@ -57,7 +60,10 @@ class Lm:
         self.x = network.projection(problem.data.x) if network.projection else problem.data.x
         self.is_kernel = np.resize(network.stack.is_kernel(), network.size)
         self.fixed = np.zeros(network.size, bool) if network.train_biases else ~self.is_kernel
-        self.groups = network.groups()
+        self.groups, zeros = network.groups(), np.zeros(network.size)
+        self.signs = zeros if network.signs is None else network.signs
+        self.anchor = zeros if network.anchor is None else network.anchor
+        self.prior_squares = _PRIOR_SQUARES if network.anchor is None else _ANCHORED_SQUARES
 
     def start(self, folds: Sequence[int]) -> Arrays:
         count = len(folds)
@@ -125,20 +131,25 @@ class Lm:
 
         def cost(weights: np.ndarray, errors: np.ndarray) -> float:
             if self.is_bayesian:
-                penalty = alpha @ weights**2
+                penalty = alpha @ (weights - self.anchor) ** 2
             else:
                 penalty = objective.penalty(weights[self.is_kernel])
             return float(((errors * scaled_roots) ** 2).sum() + penalty)
 
         before, damping = cost(weights, errors), float(own["damping"])
         unit = float((scaled_roots**2).sum()) * _DAMPING_UNIT
+        gradient = normal.gradient + alpha * (weights - self.anchor)
+        # A weight at 0 that is pulled towards the forbidden sign sits this step out.
+        is_pinned = (weights == 0) & (gradient * self.signs > 0)
+        stiffness = alpha + is_pinned * _PINNING * unit
         moved = {"update": np.array(0.0), "settled": np.array(not self.is_bayesian)}
         for _ in range(_MOST_TRIES):
             try:
-                move = normal.solve(alpha + damping * unit, normal.gradient + alpha * weights)
-                trial_errors = self.network(weights - move, x) - y
-                if cost(weights - move, trial_errors) < before:
-                    weights, errors = weights - move, trial_errors
+                move = normal.solve(stiffness + damping * unit, gradient) * ~is_pinned
+                trial = projected(np, weights - move, self.signs)
+                trial_errors = self.network(trial, x) - y
+                if cost(trial, trial_errors) < before:
+                    move, weights, errors = weights - trial, trial, trial_errors
                     damping = max(damping / _EASING, _LEAST_DAMPING)
                     moved = {"update": np.abs(move).max(), "settled": np.array(False)}
                     break
@@ -148,7 +159,9 @@ class Lm:
         moved |= {"weights": weights, "damping": np.array(damping)}
         moved["settled"] &= damping > _SETTLED_DAMPING
         if self.is_bayesian and step >= _FIRST_EVIDENCE_STEP and step % _EVIDENCE_INTERVAL == 0:
-            moved |= self._evidence(normal, alpha, weights, (errors * roots) ** 2, roots > 0)
+            moved |= self._evidence(
+                normal, stiffness, weights - self.anchor, (errors * roots) ** 2, roots > 0
+            )
         return moved
 
     def _evidence(
@@ -172,7 +185,7 @@ class Lm:
         spare = np.maximum(counts - gamma.sum() * counts / counts.sum(), counts / 10)
         return {
             "alpha": (gamma + _PRIOR_WEIGHTS)
-            / (np.bincount(self.groups, weights**2) + _PRIOR_SQUARES),
+            / (np.bincount(self.groups, weights**2) + self.prior_squares),
             "beta": (spare / (squares.sum(axis=0) + 1e-300)).clip(1e-300, 1e12),
             "effective": gamma.sum(),
         }
@@ -205,7 +218,14 @@ def _set_up(
             "and a table in memory. Use `optimizer: adam`, or a smaller network.",
         )
     outputs, start = tuple(range(stack.sizes[-1])), partial(starting_weights, problem, network)
-    fitted = LmNetwork(stack, start, outputs, train_biases=network.train_biases)
+    fitted = LmNetwork(
+        stack,
+        start,
+        outputs,
+        train_biases=network.train_biases,
+        signs=weight_signs(stack, problem.schema.directions),
+        anchor=start(ALL_ROWS) if network.is_trained and steps.is_bayesian else None,
+    )
     plan = _UNTIL_EVIDENCE_SETTLES if steps.is_bayesian else _UNTIL_CONVERGED
     return Setup(Lm(problem, fitted, steps.is_bayesian, interval=1), plan)
 

@@ -17,6 +17,8 @@ class LmNetwork:
     has_skip: bool = False  # a linear path from inputs to outputs, after the stack's weights
     projection: Member | None = None  # of one linear layer, from the features to the stack's inputs
     train_biases: bool = True
+    signs: np.ndarray | None = None  # as `weight_signs` gives them
+    anchor: np.ndarray | None = None  # the weights on which the Bayesian prior centres, if not 0
 
     @property
     def size(self) -> int:

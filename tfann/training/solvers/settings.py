@@ -12,6 +12,8 @@ class NetworkSettings:
     initial_weights: tuple[dict[str, list[Any]], ...] = ()
     train_biases: bool = True
     dropout: float = 0.0
+    is_trained: bool = False  # its initial weights are a saved model's, and worth staying near
+    max_weights: int | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from tfann.model.outcome import Course, FamilyShare, Stop
+from tfann.model.network import Network, single
+from tfann.model.outcome import Course, FamilyShare, Rival, Stop
 from tfann.notes import announce, note
 from tfann.schema.features import scaled_target, spans_decades
 from tfann.text import counted, listed, shown
@@ -13,7 +14,7 @@ from tfann.training.loop import Result
 from tfann.training.problem import Problem
 from tfann.training.session import Session
 from tfann.training.strategies.adam_families import adam_families
-from tfann.training.strategies.candidate import Selection
+from tfann.training.strategies.candidate import HeldOut, Selection
 from tfann.training.strategies.contest import Contest, open_contest
 from tfann.training.strategies.families import (
     follow_up_families,
@@ -23,9 +24,11 @@ from tfann.training.strategies.families import (
     screened_families,
 )
 from tfann.training.strategies.level_effects import coded_features
+from tfann.training.strategies.plain_student import plain_student
 from tfann.training.strategies.slips import without_slips
 from tfann.training.strategies.standards import count_standards
-from tfann.training.strategies.teaching import Refits, taught_network
+from tfann.training.strategies.teachers import Teachers
+from tfann.training.strategies.teaching import taught_network
 
 # About how far the job is at the start and the end of each stage.
 _QUICK, _PROJECTED, _KERNELS, _DEEP, _FOLLOW_UP, _REFITS, _TEACHING = pairwise(
@@ -131,16 +134,7 @@ def _leader(contest: Contest, shares: np.ndarray) -> Result:
     return max(pairs, key=lambda pair: (len(pair[0].result.history) > 0, pair[1]))[0].result
 
 
-def finish_auto(opening: Opening, effort: int, session: Session) -> Selection:
-    _tell(opening)
-    contest = opening.contest
-    if not opening.standards:
-        _enter_networks(opening, effort, session)
-    refits = Refits(contest, session.stages(*_REFITS))
-    network = taught_network(contest, refits, effort, replace(session, stage=_TEACHING))
-    if network is None:
-        contest = contest.without_processes()
-        network = refits.network(contest.shares())
+def _selection(contest: Contest, network: Network, session: Session) -> Selection:
     shares, entries = contest.shares(), contest.entries
     is_late = session.is_late or any(entry.result.stop == Stop.TIME_LIMIT for entry in entries)
     if is_late:
@@ -159,3 +153,35 @@ def finish_auto(opening: Opening, effort: int, session: Session) -> Selection:
         held=contest.honest_outputs(),
         linear_outputs=entries[0].outputs,
     )
+
+
+def _of_student(blend: Selection, held: HeldOut) -> Selection:
+    """The student was scored on the first round of folds, whose rows come first."""
+    assert blend.held and blend.problem.folds and blend.linear_outputs is not None
+    count, folds = len(held.rows), replace(blend.problem.folds, later_rounds=())
+    return replace(
+        blend,
+        problem=replace(blend.problem, folds=folds),
+        held=held,
+        linear_outputs=blend.linear_outputs[:count],
+        beside={Rival.BLEND: blend.held.outputs[:count]},
+    )
+
+
+def finish_auto(
+    opening: Opening, effort: int, max_weights: int | None, session: Session
+) -> Selection:
+    _tell(opening)
+    contest, teaching = opening.contest, replace(session, stage=_TEACHING)
+    if not opening.standards:
+        _enter_networks(opening, effort, session)
+    teachers = Teachers(contest, session.stages(*_REFITS))
+    if max_weights or contest.problem.schema.directions.any():
+        member, held = plain_student(
+            contest, teachers, max_weights, bool(opening.standards), teaching
+        )
+        return _of_student(_selection(contest, single(member), session), held)
+    if network := taught_network(contest, teachers, effort, teaching):
+        return _selection(contest, network, session)
+    contest = contest.without_processes()
+    return _selection(contest, teachers.network(contest.shares()), session)

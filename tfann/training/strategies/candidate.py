@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
 from tfann.model.fitted import HISTORY_COLUMNS
 from tfann.model.network import Member, Network, linear
-from tfann.model.outcome import Course, Stop
+from tfann.model.outcome import Course, Rival, Stop
 from tfann.training.loop import Plan, Result, Solver, run
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
@@ -73,6 +73,7 @@ class Selection:
     places: frozenset[str]
     held: HeldOut | None = None
     linear_outputs: np.ndarray | None = None  # the baseline's on the same folds, if they are known
+    beside: dict[Rival, np.ndarray] = field(default_factory=dict)  # outputs for the same rows
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,10 @@ class Entry:
     def is_deep(self) -> bool:
         return isinstance(self.candidate, Stepwise) and self.candidate.is_deep
 
+    @property
+    def is_small(self) -> bool:
+        return self.can_be_saved and not self.is_deep
+
 
 @dataclass
 class Contest:
@@ -96,16 +100,16 @@ class Contest:
         errors = self.problem.schema.decode(self.blend()) - data.truth[rows]
         return np.nansum(errors**2 * data.weight[rows, None], axis=0)
 
+    def fold_shares(self, fold: int) -> np.ndarray:
+        """Those that the other rows choose."""
+        rows, own = self.held.rows, self.held.folds == fold
+        others = ~np.isin(rows, rows[own]) if len(self.folds) > 1 else own
+        return blend_shares(self.problem, self._judged()[:, others], rows[others])
+
     def honest_outputs(self) -> HeldOut:
-        """Each fold is blended with shares that the other rows chose."""
-        outputs, judged, rows = self._outputs(), self._judged(), self.held.rows
-        found = np.empty_like(outputs[0])
-        for fold in self.folds:
-            own = self.held.folds == fold
-            others = ~np.isin(rows, rows[own]) if len(self.folds) > 1 else own
-            shares = blend_shares(self.problem, judged[:, others], rows[others])
-            found[own] = blended(outputs[:, own], shares)
-        return replace(self.held, outputs=found)
+        outputs = self._outputs()
+        parts = (blended(outputs[:, self.held.folds == f], self.fold_shares(f)) for f in self.folds)
+        return replace(self.held, outputs=np.concatenate(list(parts)))
 
 
 def open_contest(problem: Problem, folds: list[int], session: Session) -> Contest:

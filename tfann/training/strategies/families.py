@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from tfann.model.network import Member, Stack, linear
+from tfann.model.outcome import PROCESS
 from tfann.training.loop import Plan
 from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
 from tfann.training.solvers.lm import Lm
@@ -21,7 +22,7 @@ from tfann.training.strategies.level_effects import (
 from tfann.training.strategies.projected import Projected
 from tfann.training.strategies.screening import MOST_CHOSEN, selection, useful_features
 
-_LM_ROWS, _LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and a step's squared
+_LM_ROWS, LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and a step's squared
 _PROJECTION_ROWS, _GLANCED_ROWS = 1000, 200
 _FEW_AXES, _TOGETHER = 5, 0.9  # inputs move together if so few axes hold this share of them
 _LM_INTERVAL = 10
@@ -48,10 +49,10 @@ _FOLLOW_UP = LmRecipe((12, 12), "silu", 150)
 def _principal_axes(problem: Problem, features: list[int]) -> Member:
     """Passes those features on or, where they are too many, their leading principal components."""
     x = problem.data.x[problem.sample(_PROJECTION_ROWS)].astype(np.float64)
-    center, axes = x.mean(axis=0), np.eye(min(len(features), _LM_INPUTS))
-    if len(features) > _LM_INPUTS:
+    center, axes = x.mean(axis=0), np.eye(min(len(features), LM_INPUTS))
+    if len(features) > LM_INPUTS:
         _, sizes, axes = np.linalg.svd((x - center)[:, features], full_matrices=False)
-        axes = axes[:_LM_INPUTS].T * np.sqrt(len(x)) / max(sizes[:3].mean(), 1e-9)
+        axes = axes[:LM_INPUTS].T * np.sqrt(len(x)) / max(sizes[:3].mean(), 1e-9)
     kernel = np.zeros((len(center), axes.shape[1]))
     kernel[features] = axes
     return linear(kernel, -center @ kernel)
@@ -59,7 +60,7 @@ def _principal_axes(problem: Problem, features: list[int]) -> Member:
 
 def _projection(problem: Problem) -> Member | None:
     count = problem.data.x.shape[1]
-    return _principal_axes(problem, list(range(count))) if count > _LM_INPUTS else None
+    return _principal_axes(problem, list(range(count))) if count > LM_INPUTS else None
 
 
 def _input_count(problem: Problem, projection: Member | None) -> int:
@@ -161,7 +162,7 @@ def level_families(problem: Problem) -> Iterator[Candidate]:
 
 def screened_families(problem: Problem) -> Iterator[Candidate]:
     """Principal components would drown a few useful inputs in the noise of the others."""
-    if not suits_lm(problem) or problem.data.x.shape[1] <= _LM_INPUTS:
+    if not suits_lm(problem) or problem.data.x.shape[1] <= LM_INPUTS:
         return
     x = problem.data.x[problem.sample(_GLANCED_ROWS)]
     variances = np.linalg.svd(x - x.mean(axis=0), compute_uv=False) ** 2
@@ -182,4 +183,4 @@ def kernel_families(problem: Problem) -> Iterator[KernelFamily]:
     """They win where near rows say more than any trend does."""
     if suits_lm(problem) and not problem.is_large and problem.data.x.shape[1] <= _KERNEL_FEATURES:
         for output in range(problem.schema.output_count):
-            yield KernelFamily(_for("Gaussian process", problem, output), problem, output)
+            yield KernelFamily(_for(PROCESS, problem, output), problem, output)

@@ -119,8 +119,14 @@ class KernelFamily:
             found[:, self.output] = np.concatenate([self._held[f] for f in folds])[:, self.output]
         return found
 
-    def copies(self) -> list[Forward]:
-        """On all rows, with the settings of one fold each."""
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self._kernels)
+
+    def copies(self, fold: int) -> list[Forward]:
+        """That of a fold or, for all rows, several with the settings of one fold each."""
+        if fold != ALL_ROWS:
+            return [self._conditioned(self._kernels[fold], fold)]
         assert self.problem.folds is not None
         count = int(np.clip(_COPY_VALUES // self.problem.data.x.size, 1, self.problem.folds.count))
         count = 1 if self.problem.row_count >= _SHARING_ROWS else count

@@ -1,13 +1,13 @@
 """Made-up rows near the real ones, with a teacher's answers, for a network to learn from."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.spatial import KDTree
 
 from tfann.schema.dataset import Dataset
-from tfann.training.problem import Objective, Problem
+from tfann.schema.folds import Folds
+from tfann.training.problem import MADE_UP, Objective, Problem
 
+MOST_VALUES = 4e7  # of the made-up rows' features
 _NEIGHBOURS = 8
 _SEARCH_AXES, _SEARCH_SLACK = 10, 0.5  # roughly the nearest will do, and a tree needs few axes
 _AXIS_ROWS = 1000
@@ -28,11 +28,12 @@ def _neighbours(places: np.ndarray) -> np.ndarray:
     return first[found[units]]
 
 
-def made_up_values(
-    problem: Problem, places: np.ndarray, count: int, rng: np.random.Generator
+def made_up_features(
+    problem: Problem, real: np.ndarray, places: np.ndarray, count: int
 ) -> np.ndarray:
-    """(count, inputs), where new rows are likely. `places` says which real rows are near."""
-    values, neighbours = problem.data.values, _neighbours(places)
+    """(count, F), where rows like the `real` ones are likely. `places` says which are near."""
+    values, neighbours = problem.data.values[real], _neighbours(places[real])
+    rng = problem.random(MADE_UP, len(real))
     rows = rng.permutation(np.arange(count) % len(values))
     partners = neighbours[rows, rng.integers(-neighbours.shape[1] + 1, 0, count)]
     partners = np.where(rng.random(count) < _FAR, rng.integers(len(values), size=count), partners)
@@ -41,13 +42,27 @@ def made_up_values(
     is_number = np.array([not column.levels for column in problem.schema.inputs])
     between, swapped = own + shares * (other - own), np.where(shares < 0.5, own, other)
     is_between = (kinds < _UNCHANGED + _BETWEEN) & is_number & ~np.isnan(between)
-    return np.where(kinds < _UNCHANGED, own, np.where(is_between, between, swapped))
+    values = np.where(kinds < _UNCHANGED, own, np.where(is_between, between, swapped))
+    return problem.schema.encode(values, np.float32)
 
 
-def lesson(problem: Problem, x: np.ndarray, answers: np.ndarray) -> Problem:
-    """The problem of giving those outputs for those features."""
-    count = len(x)
+class _Blocks(Folds):
+    """Each copy trains on its own rows alone, and holds none out."""
+
+    def trains(self, fold: int, labels: np.ndarray | None = None) -> np.ndarray:
+        return self.labels == fold
+
+    def held(self, fold: int) -> np.ndarray:
+        return np.empty(0, int)
+
+
+def lesson(problem: Problem, x: list[np.ndarray], outputs: list[np.ndarray]) -> Problem:
+    """To give those outputs for those features. Of several blocks, copy k has the k-th."""
+    labels = np.repeat(np.arange(len(x)), list(map(len, x)))
+    features, y, loss = np.concatenate(x), np.concatenate(outputs), "squared"
+    if problem.schema.classes:
+        y, loss = problem.schema.decode(y), "cross_entropy"
     # Its scores are never shown, so the features and outputs may stand in for the user's values.
-    data = Dataset(x, answers, x, answers, np.ones(count), None, np.arange(count))
-    objective = Objective("squared", is_mean=True)
-    return replace(problem, data=data, objective=objective, folds=None, on_disk=None)
+    data = Dataset(features, y, features, y, np.ones(len(y)), None, labels)
+    folds = _Blocks(labels, len(x), "blocks") if len(x) > 1 else None
+    return Problem(problem.schema, data, Objective(loss, is_mean=True), problem.seed, folds=folds)

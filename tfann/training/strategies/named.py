@@ -60,6 +60,8 @@ def _set_up(name: str, problem: Problem, settings: NamedSettings, session: Sessi
     setup = OPTIMIZERS[name].set_up(problem, settings.network, steps, session)
     plan = setup.plan if steps.total_step is None else Plan(steps.total_step)
     plan = replace(plan, target_loss=steps.target_loss, min_update=steps.min_update)
+    if settings.network.initial_weights:  # any step may lead uphill from a converged network
+        plan = replace(plan, tolerated=problem.guess_loss())
     return replace(setup, plan=plan)
 
 
@@ -137,7 +139,9 @@ def fit_named(
     selection = _selection(problem, settings, choice, whole, result)
     if not folds:
         return selection
-    folded = Stepwise("cross-validation", choice.setup.solver, Plan(result.steps))
+    folded = Stepwise(
+        "cross-validation", choice.setup.solver, Plan(result.steps, tolerated=plan.tolerated)
+    )
     crossed = _fit(folded, folds, session)
     if crossed.stop == Stop.TIME_LIMIT:
         note("time_limit cut the folds short, so their score may understate the model.")
