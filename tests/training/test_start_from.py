@@ -11,7 +11,7 @@ def shifted(rows, seed):
 
 
 def test_a_few_new_rows_move_a_model_and_both_are_scored_on_them(cli, earlier):
-    before, few, fresh = snapshot(earlier), shifted(15, 1), shifted(500, 2)
+    before, few, fresh = snapshot(earlier), shifted(12, 1), shifted(500, 2)
     few[["c", "y", "b", "a"]].to_csv("new.csv", index=False)
     out = cli("train", "new.csv", "--model", "n", *options(start_from="m")).out
     assert "the model it started from" in out and snapshot(earlier) == before

@@ -24,7 +24,7 @@ from tfann.training.rows_on_disk import put_on_disk
 from tfann.training.settings import named_settings, note_unused_keys, objective_of
 from tfann.training.solvers.initial import named_stack
 from tfann.training.strategies.named import NamedSettings
-from tfann.training.strategies.plain_student import check_room
+from tfann.training.strategies.sole_student import check_room
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,12 @@ from tfann.backend.startup import ops
 from tfann.model.network import Curves, Layer, Member, Stack
 from tfann.training.problem import WEIGHTS, Problem
 from tfann.training.solvers.dense_graph import DenseLayers, unpack
+from tfann.training.solvers.monotonic import closed_weights, projected, weight_signs, with_signs
 
 _MIX_START, _MIX_PACE = 0.01, 2.0  # the mixes start near zero, and learn at twice the rate
 _START_SCALE = 2.5  # keeps the signal's size through SiLU layers
 _SOFT_LIMIT = 3  # interquartile ranges, which a clipped value nears but never reaches
+_POLARITIES = (1, -1, 0)  # free units make the other inputs much easier to learn
 _KNOT_ROWS, _MEAN_ROWS = 50_000, 5000
 
 
@@ -53,7 +55,10 @@ class BinnedGraph:
     The weights are the stack's, then a scale for each of the F features, then the mixes.
     """
 
-    def __init__(self, problem: Problem, widths: tuple[int, ...], bins: int, mixes: int) -> None:
+    def __init__(
+        self, problem: Problem, widths: tuple[int, ...], bins: int, mixes: int, obeys: bool
+    ) -> None:
+        """With `obeys`, it is monotonic in the features that have a direction."""
         x = problem.data.x[problem.sample(_KNOT_ROWS)]
         self._problem, self._features = problem, x.shape[1]
         self._curved = np.array(problem.schema.smooth_features, int)
@@ -61,7 +66,7 @@ class BinnedGraph:
         self._bins = _place_bins(x[:, self._curved].T.astype(np.float64), bins)
         count, ramps = self._bins.ramp_means.shape
         sizes = (self._features + count * self.mixes, *widths, problem.schema.output_count)
-        self.stack = Stack(sizes, ("silu",) * len(widths) + ("linear",))
+        self.stack = Stack(sizes, ("relu" if obeys else "silu",) * len(widths) + ("linear",))
         self._dense = DenseLayers(self.stack)
         self._shapes = [*self._dense.shapes, (self._features, 1)]
         if self.mixes:
@@ -69,7 +74,16 @@ class BinnedGraph:
         extra = [self._features, count * self.mixes * ramps]
         self.is_kernel = np.append(self.stack.is_kernel(), np.repeat([False, True], extra))
         self.pace = np.append(np.ones(self.stack.size), np.repeat([1.0, _MIX_PACE], extra))
-        self.signs = np.zeros(len(self.pace))
+
+        own = problem.schema.directions * obeys
+        directions = np.append(own, np.repeat(own[self._curved], self.mixes))
+        self._signs = weight_signs(self.stack, directions, _POLARITIES)
+        self._closed = closed_weights(self.stack, directions, _POLARITIES)
+        self.pace[: self.stack.size] = ~self._dense.packed(self._closed)
+        rising = (
+            np.append(own, np.repeat(own[self._curved], self.mixes * ramps)) != 0
+        )  # scales and mixes
+        self.signs = np.append(self._dense.packed(self._signs), rising)
 
     def prepare(self, x: np.ndarray) -> np.ndarray:
         """The features, numeric ones clipped; then each numeric one's place among its ramps."""
@@ -89,7 +103,8 @@ class BinnedGraph:
             layer.kernel[:] *= _START_SCALE / np.sqrt(len(layer.kernel))
             layer.bias[:] /= np.sqrt(len(layer.kernel))
         mixes = rng.normal(0, _MIX_START, len(self.pace) - self.stack.size - self._features)
-        return np.concatenate([self._dense.packed(weights), np.ones(self._features), mixes])
+        weights = self._dense.packed(with_signs(self.stack, weights, self._signs) * ~self._closed)
+        return projected(np, np.concatenate([weights, np.ones(self._features), mixes]), self.signs)
 
     def forward(self, weights: Any, x: Any, masks: Sequence[Any], thin: int) -> Any:
         parts = unpack(weights, self._shapes)

@@ -7,13 +7,12 @@ from tfann.errors import SettingError
 from tfann.model.network import Stack
 from tfann.schema.encoding import Schema
 from tfann.training.problem import WEIGHTS, Problem
-from tfann.training.solvers.monotonic import weight_signs
+from tfann.training.solvers.monotonic import weight_signs, with_signs
 from tfann.training.solvers.settings import NetworkSettings
 
 _S_SHAPED = ("tanh", "sigmoid", "softsign")
 # Biases lie within units / 10, and scaled inputs within 2.
 _UNITS_PER_SPREAD, _WIDEST_SPREAD = 10, 2
-_SIGNED_GAIN = 2
 
 
 def named_stack(schema: Schema, network: NetworkSettings) -> Stack:
@@ -56,14 +55,6 @@ def _drawn_weights(stack: Stack, network: NetworkSettings, rng: np.random.Genera
     return weights
 
 
-def _with_signs(stack: Stack, weights: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    weights = np.where(signs, signs * np.abs(weights), weights)
-    # Signed terms add up instead of cancelling, so later layers start smaller.
-    for layer in stack.layers(weights)[1:] if signs.any() else ():
-        layer.kernel[:] *= min(1, _SIGNED_GAIN / np.sqrt(len(layer.kernel)))
-    return weights
-
-
 def starting_weights(problem: Problem, network: NetworkSettings, fold: int) -> np.ndarray:
     stack = named_stack(problem.schema, network)
     signs = weight_signs(stack, problem.schema.directions)
@@ -75,7 +66,7 @@ def starting_weights(problem: Problem, network: NetworkSettings, fold: int) -> n
                 "initial_weights", "lacks the signs that keep the network monotonic. Remove it."
             )
         return weights
-    weights = _with_signs(
+    weights = with_signs(
         stack, _drawn_weights(stack, network, problem.random(WEIGHTS, fold)), signs
     )
     # A feature that is always 0 gets no gradient, so a random weight on it would stay for good.

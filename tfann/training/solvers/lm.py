@@ -35,6 +35,7 @@ _FIRST_BETA, _FIRST_EVIDENCE_STEP = 100.0, 6  # a loose prior, until there is a 
 _EVIDENCE_INTERVAL = 3  # steps; the rule costs as much as one
 _PRIOR_WEIGHTS, _PRIOR_SQUARES = 0.1, 1e-3  # keep an unused group's alpha finite
 _ANCHORED_SQUARES = 1e-6  # so that a group that need not change hardly can
+_ANCHORED_ALPHA = 1e4
 _PINNING = 1e15
 _UNTIL_CONVERGED = Plan(steps=1000, patience=20, least_gain=0.003)
 # The evidence rule moves the objective, so the loss may stall for longer and then fall.
@@ -66,14 +67,16 @@ class Lm:
         self.prior_squares = _PRIOR_SQUARES if network.anchor is None else _ANCHORED_SQUARES
 
     def start(self, folds: Sequence[int]) -> Arrays:
-        count = len(folds)
+        count, alpha = len(folds), np.ones(self.groups[-1] + 1)
+        if self.network.anchor is not None:  # a new offset and gain are likelier than a new shape
+            alpha[:-2] = _ANCHORED_ALPHA
         return {
             "fold": np.array(folds),
             "weights": np.array([self.network.start(fold) for fold in folds]),
             "update": np.zeros(count),
             "settled": np.zeros(count, bool),
             "damping": np.full(count, 1.0),
-            "alpha": np.full((count, self.groups[-1] + 1), 1.0),
+            "alpha": np.tile(alpha, (count, 1)),
             "beta": np.full(
                 (count, len(self.network.outputs)), _FIRST_BETA if self.is_bayesian else 1.0
             ),

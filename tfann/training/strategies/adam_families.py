@@ -32,6 +32,7 @@ class AdamRecipe:
     decay: float
     mixes: int  # learned values for each binned input; 0 for no bins
     length: float = 1.0  # relative to the usual number of steps
+    obeys: bool = False  # the inputs' directions
 
 
 _BINNED = AdamRecipe(64, rate=0.012, decay=0.02, mixes=8, length=1.2)
@@ -56,10 +57,10 @@ def adam_network(
     widths = (recipe.width,) * 3
     mixes = recipe.mixes if len(problem.schema.smooth_features) <= _MOST_BINNED else 0
     bins = int(np.clip(problem.row_count // _ROWS_PER_BIN, _LEAST_BINS, _MOST_BINS))
-    graph = BinnedGraph(problem, widths, bins if mixes else _CLIPPING_KNOTS, mixes)
+    graph = BinnedGraph(problem, widths, bins if mixes else _CLIPPING_KNOTS, mixes, recipe.obeys)
     copies, checks = (DEFAULT_FOLDS, adam.CHECKS) if taught.folds else (1, adam.CHECKS / 4)
     load = Workload(batch, copies * steps, math.ceil(steps / checks), is_sole_network=False)
-    rule = adam.Adam(recipe.rate, steps, recipe.decay, _AVERAGING)
+    rule = adam.Adam(recipe.rate, steps, recipe.decay, 0.0 if recipe.obeys else _AVERAGING)
     execution = plan_execution(taught, graph, load, session)
     solver = Descent(taught, graph, rule, execution, worst_rise=_NOISY_RISE)
     inputs = " on binned inputs" if graph.mixes else ""

@@ -24,8 +24,8 @@ from tfann.training.strategies.families import (
     screened_families,
 )
 from tfann.training.strategies.level_effects import coded_features
-from tfann.training.strategies.plain_student import plain_student
 from tfann.training.strategies.slips import without_slips
+from tfann.training.strategies.sole_student import sole_student
 from tfann.training.strategies.standards import count_standards
 from tfann.training.strategies.teachers import Teachers
 from tfann.training.strategies.teaching import taught_network
@@ -177,7 +177,7 @@ def finish_auto(
         _enter_networks(opening, effort, session)
     teachers = Teachers(contest, session.stages(*_REFITS))
     if max_weights or contest.problem.schema.directions.any():
-        member, held = plain_student(
+        member, held = sole_student(
             contest, teachers, max_weights, bool(opening.standards), teaching
         )
         return _of_student(_selection(contest, single(member), session), held)
