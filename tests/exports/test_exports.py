@@ -56,9 +56,9 @@ def model(request):
         )
         settings = {"optimizer": "adam", "total_step": 200, "every_hidden_floor_num": 5}
         return tfann.train(frame, task="classification", log="m s", **settings)
-    found = tfann.train(
-        frame, target=["y", "z"], log=["m s", "z"], **QUICK if request.param == "named" else {}
-    )
+    settings = {"target": ["y", "z"], "log": ["m s", "z"], "target_range": {"y": [1.5, 5.5]}}
+    found = tfann.train(frame, **settings, **QUICK if request.param == "named" else {})
+    assert np.isin([1.5, 5.5], found.predict(ROWS)[:, 0]).any()
     assert request.param == "named" or any(member.curves for member in found.fitted.network.members)
     return found
 
@@ -81,12 +81,17 @@ def text_inputs():
     return inputs | {"T": np.array([*ROWS[NAMES[2]], "titanium"], object)}
 
 
+def offsets(description):
+    return [
+        float(m[1]) if (m := re.search(r"MINUS (\d+)", line)) else 0 for line in description[1:6]
+    ]
+
+
 def shifted(name):
     """Subtracts the offsets that the file's own README names."""
-    lines = zipfile.ZipFile(name).read("README.txt").decode().splitlines()[1:6]
-    offsets = [float(m[1]) if (m := re.search(r"MINUS (\d+)", line)) else 0 for line in lines]
-    assert offsets[3] and offsets[4]
-    return (UNKNOWN - offsets).astype(np.float32)
+    found = offsets(zipfile.ZipFile(name).read("README.txt").decode().splitlines())
+    assert found[3] and found[4]
+    return (UNKNOWN - found).astype(np.float32)
 
 
 def test_savedmodel_and_keras_in_a_process_without_tfann(model):
@@ -131,33 +136,33 @@ def test_litert(model):
     assert_agrees(model, np.column_stack([found[name] for name in outputs]))
 
 
-def test_c(model):
-    gcc, outputs = program("gcc"), exported(model, "c")
-    process(
-        gcc,
-        *[
-            "-std=c99",
-            "-Wall",
-            "-Wextra",
-            "-pedantic",
-            "-Werror",
-            "-O1",
-            "-shared",
-            "-fPIC",
-            "m.c",
-            "-o",
-            "m.so",
-            "-lm",
-        ],
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_c(model, dtype):
+    gcc, result = program("gcc"), model.export("c", "m.c", float32=dtype is np.float32)
+    flags = "-std=c99 -Wall -Wextra -Wdouble-promotion -Wfloat-conversion -pedantic -Werror -O1"
+    process(gcc, *flags.split(), "-fstack-usage", "-shared", "-fPIC", "m.c", "-o", "m.so", "-lm")
+    library, text = ctypes.CDLL(str(Path("m.so").absolute())), Path("m.c").read_text("utf-8")
+
+    def call(row):
+        row, out = (
+            (row - offsets(result["description"])).astype(dtype),
+            np.zeros(len(result["outputs"]), dtype),
+        )
+        return library.m_predict(row.ctypes, out.ctypes), out
+
+    assert_agrees(model, [call(row)[1] for row in UNKNOWN])
+    usual, statuses = np.array([1, 10, 2, 1.66e9, 1.7e9 + 50]), []
+    for place, value in [(0, 1), (0, np.nan), (4, -np.inf), (2, 4), (2, 0.5), (0, 9), (1, -1)]:
+        statuses.append(call(np.where(np.arange(5) == place, value, usual))[0])
+    assert statuses == [0, 1, 1, 2, 2, 4, 2 + 4]
+    assert re.findall("#include.*", text) == ["#include <math.h>"]
+    weights, stack = (
+        int(n.replace(",", "")) for n in re.findall(r"([\d,]+) bytes", result["description"][-1])
     )
-    library, found = (
-        ctypes.CDLL(str(Path("m.so").absolute())),
-        np.zeros((len(UNKNOWN), len(outputs))),
-    )
-    for row, out in zip(np.ascontiguousarray(UNKNOWN), found, strict=True):
-        library.m_predict(row.ctypes, out.ctypes)
-    assert_agrees(model, found)
-    assert re.findall("#include.*", Path("m.c").read_text("utf-8")) == ["#include <math.h>"]
+    symbols = (line.split() for line in process(program("nm"), "-S", "m.so").out.splitlines())
+    assert 0 <= weights - sum(int(s[1], 16) for s in symbols if s[-1].startswith("m_w")) < 200
+    frames = re.search(r"m_predict\t(\d+)", next(Path().glob("*.su")).read_text())
+    assert abs(int(frames[1]) - stack) < 250
 
 
 def test_python(model):
@@ -179,9 +184,9 @@ def test_matlab(model):
 
 
 def refuses_for_size(model, name):
-    if len(model.fitted.network.members) == 1:
+    if not any(member.curves for member in model.fitted.network.members):
         return False
-    with pytest.raises(tfann.TfannError, match="at most .* tfann train --config"):
+    with pytest.raises(tfann.TfannError, match="at most .* tfann train --config .* max_weights=1"):
         model.export(name, FILES[name])
     return True
 
@@ -223,6 +228,8 @@ def test_equation(model):
     text, latex = Path("m.txt").read_text("utf-8").split("The same in LaTeX:")
     known = {
         "tanh": np.tanh,
+        "max": np.maximum,
+        "min": np.minimum,
         "ln": np.log,
         "exp": np.exp,
         "sin": np.sin,

@@ -12,17 +12,17 @@ from tfann.training.strategies.auto import open_auto
 
 
 def test_the_second_process_does_the_very_work_that_this_one_would(monkeypatch):
-    problem, journal = problem_of(smooth(70)), Journal.blank()
+    problem, journal = problem_of(smooth(62)), Journal.blank()
     work = partial(open_auto, problem, problem.folds.every, False)
-    with head_start(work, journal):
-        own = work(Session(Journal.blank())).contest
+    found = []
+    assert head_start(work, journal, lambda: found.append(work(Session(Journal.blank())))) > 0
     monkeypatch.delattr(Lm, "advance")
     monkeypatch.delattr(kernel_family, "fit_kernel")
-    np.testing.assert_allclose(work(Session(journal)).contest.blend(), own.blend(), atol=1e-6)
+    np.testing.assert_allclose(
+        work(Session(journal)).contest.blend(), found[0].contest.blend(), atol=1e-6
+    )
 
 
 def test_a_second_process_that_fails_leaves_the_work_undone():
     journal = Journal.blank()
-    with head_start(int, journal):
-        pass
-    assert journal.runs == {}
+    assert head_start(int, journal, list) == 0 and journal.runs == {}

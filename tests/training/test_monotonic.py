@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, options, plane, r2, smooth, with_alloy
+from helpers import QUICK, options, plane, r2, rmse, smooth, with_alloy
 from scipy.optimize import lsq_linear
 
 import tfann
@@ -9,7 +9,7 @@ import tfann
 KEYS = {"increasing": "b", "decreasing": "c"}
 
 
-def table(rows=200, seed=0):
+def table(rows=130, seed=0):
     """It rises with b and falls with c, each in a concave way, and waves in a."""
     frame = smooth(rows, seed)
     noise = np.random.default_rng(seed).normal(0, 0.1, rows)
@@ -41,13 +41,21 @@ def least_rise(model):
         },
         {"optimizer": "sgd", "momentum": 0.9, "every_hidden_floor_num": [20], "total_step": 6000},
         {"max_weights": 150},
+        {},
     ],
-    ids=["lm", "bayesian", "adam", "sgd", "auto"],
+    ids=["lm", "bayesian", "adam", "sgd", "compact", "auto"],
 )
 def test_the_named_inputs_are_monotonic_everywhere_and_the_others_free(settings):
     model, fresh = tfann.train(table(), **KEYS, **settings), table(seed=1)
     assert least_rise(model) > -1e-9 and r2(model.predict(fresh), fresh.y) > 0.93
     assert "disagrees" not in str(model.outcome["notes"])
+    if "max_weights" in settings:
+        network, outcome = model.to_keras().get_layer("network"), model.outcome
+        assert type(network).__name__ == "Sequential" and network.count_params() <= 150
+        for scores in (outcome["cross_validation"], outcome["beside"]["blend"]):
+            assert scores["y"]["rmse"] == pytest.approx(
+                rmse(model.predict(fresh), fresh.y), rel=0.25
+            )
 
 
 def test_a_plane_is_the_bounded_least_squares_solution_and_a_wrong_key_is_named():

@@ -17,7 +17,7 @@ _DIRECTIONS = {"increasing": 1, "decreasing": -1}
 # An extreme is a limit if it has so many rows, and so many times those of the values next to it.
 _LEAST_REPEATS, _FAR_MORE, _NEXT_VALUES = 5, 4, 10
 _NEAR_ZERO = 0.05  # of the largest value
-_MOST_OUTSIDE = 0.2  # of the rows; noise may carry a reading past a limit, but not so many
+_MOST_OUTSIDE = 0.5  # of the rows; noise may carry readings past a limit, but not most of them
 
 
 def directions(found: Survey, config: Config) -> dict[int, int]:

@@ -9,8 +9,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -20,12 +19,14 @@ from tfann.training.session import Session
 
 
 def would_pay() -> bool:
-    return "keras" not in sys.modules and (os.cpu_count() or 1) > 1
+    is_plain_python = bool(sys.executable) and not hasattr(sys, "frozen")
+    return is_plain_python and "keras" not in sys.modules and (os.cpu_count() or 1) > 1
 
 
-@contextmanager
-def head_start(work: Callable[[Session], object], journal: Journal) -> Iterator[None]:
-    """Runs `work` beside the block, and then adds its runs to the journal."""
+def head_start(
+    work: Callable[[Session], object], journal: Journal, wait: Callable[[], object]
+) -> float:
+    """Runs `work` beside `wait`, and adds its runs to the journal. Gives the work's seconds."""
     with tempfile.TemporaryFile() as task:
         pickle.dump((work, journal.runs), task)
         task.seek(0)
@@ -40,20 +41,24 @@ def head_start(work: Callable[[Session], object], journal: Journal) -> Iterator[
         )
     with worker:
         try:
-            yield
+            wait()
             answer = worker.communicate()[0]
         finally:
             worker.kill()
-    with suppress(EOFError, pickle.UnpicklingError):
-        journal.runs |= pickle.loads(answer)
+    try:
+        runs, seconds = pickle.loads(answer)
+    except (EOFError, pickle.UnpicklingError):
+        return 0.0
+    journal.runs |= runs
+    return seconds
 
 
 def _work() -> None:
     journal = Journal.blank()
     work, journal.runs = pickle.load(sys.stdin.buffer)
     with threadpool_limits(1, "blas"):
-        work(Session(journal))
-    pickle.dump(journal.runs, sys.stdout.buffer)
+        work(session := Session(journal))
+    pickle.dump((journal.runs, session.seconds), sys.stdout.buffer)
 
 
 if __name__ == "__main__":

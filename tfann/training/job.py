@@ -27,8 +27,8 @@ from tfann.notes import announce
 from tfann.schema.dataset import digest
 from tfann.schema.folds import row_hashes
 from tfann.store.checkpoint import Journal
-from tfann.training import head_start
 from tfann.training.evaluation import evaluate, held_out_columns
+from tfann.training.head_start import head_start, would_pay
 from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.session import Session, Watcher
@@ -124,19 +124,13 @@ def session_for(
             raise
 
 
-def _open_while_importing(problem: Problem, config: Config, journal: Journal) -> None:
-    """Only for a small table, whose wait shows no progress, and where no clock is running."""
+def _open_while_importing(problem: Problem, config: Config, journal: Journal) -> float:
+    """Gives the seconds of that work. It shows no progress, so only a small table gets it."""
     is_small = problem.row_count < MANY_ROWS and problem.data.x.size < _HEAD_START_VALUES
-    if (
-        problem.folds
-        and is_small
-        and not problem.on_disk
-        and config.time_limit is None
-        and head_start.would_pay()
-    ):
-        work = partial(open_auto, problem, problem.folds.every, config.keep_outliers)
-        with head_start.head_start(work, journal):
-            _start_keras(problem, None, config)
+    if not (problem.folds and is_small and would_pay()) or problem.on_disk or config.time_limit:
+        return 0.0
+    work = partial(open_auto, problem, problem.folds.every, config.keep_outliers)
+    return head_start(work, journal, partial(_start_keras, problem, None, config))
 
 
 def _select(job: Prepared, config: Config, session: Session) -> Selection:
@@ -172,11 +166,10 @@ def fit_model(
     journal = Journal(config, data_digest(job.problem), checkpoints)
     if resume_from:
         journal.restore(resume_from)
-    if not job.named:
-        _open_while_importing(job.problem, config, journal)
+    ahead = 0.0 if job.named else _open_while_importing(job.problem, config, journal)
     with session_for(job.problem, job.named, config, journal, watcher) as session:
         selection = _select(job, config, replace(session, progress=progress))
-        seconds, schema = session.seconds, selection.problem.schema
+        seconds, schema = ahead + session.seconds, selection.problem.schema
         hashes = np.unique(row_hashes(data.values, data.truth))
         trained = TrainedRows(hashes, len(data) / job.problem.row_count)
         blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None

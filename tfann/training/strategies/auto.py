@@ -34,6 +34,7 @@ from tfann.training.strategies.teaching import taught_network
 _QUICK, _PROJECTED, _KERNELS, _DEEP, _FOLLOW_UP, _REFITS, _TEACHING = pairwise(
     [0, 0.1, 0.15, 0.3, 0.6, 0.65, 0.75, 1]
 )
+_NAMED_LINES = 40
 _SMOOTH_LOSS = 1.05  # of the deep networks', up to which the small ones show a smooth law
 
 
@@ -98,11 +99,11 @@ def _tell(opening: Opening) -> None:
             f"{shown(schema.targets[0].name)} has {opening.standards} values whose readings lie "
             "apart, as a calibration's standards do, so only smooth curves are fitted."
         )
-    for target, slips in zip(
-        schema.targets, () if problem.slips is None else problem.slips.T, strict=False
-    ):
+    if problem.slips is None:
+        return
+    for target, slips in zip(schema.targets, problem.slips.T, strict=True):
         if slips.any():
-            lines = listed(map(str, problem.data.lines[slips]))
+            lines = listed(map(str, problem.data.lines[slips]), _NAMED_LINES)
             note(
                 f"Neighbouring rows contradict {shown(target.name)} in "
                 f"{counted(int(slips.sum()), 'row')} (line {lines}). The fit leaves those values "

@@ -108,7 +108,7 @@ def _far_cells(problem: Problem, errors: np.ndarray, is_final: bool) -> np.ndarr
     return found
 
 
-def without(problem: Problem, slips: np.ndarray) -> Problem:
+def _without(problem: Problem, slips: np.ndarray) -> Problem:
     """Those targets count as not measured, in the fit and in the scaling. They are still scored."""
     truth = np.where(slips, np.nan, problem.data.truth)
     targets = []
@@ -131,7 +131,7 @@ def without_slips(contest: Contest, rerun: Callable[[Problem, int], Contest]) ->
         if not (found & ~suspects).any():
             break
         suspects |= found
-        latest = rerun(without(problem, suspects), number)
+        latest = rerun(_without(problem, suspects), number)
         earlier, errors = errors, _errors(latest)
         if not (_usual(latest, errors) < _STRAIGHTENED * _usual(before, earlier)).any():
             break  # they bent little, so they hid no others
@@ -143,4 +143,4 @@ def without_slips(contest: Contest, rerun: Callable[[Problem, int], Contest]) ->
     slips = _far_cells(problem, errors, is_final=True) & ~is_learned
     if not slips.any():
         return contest
-    return latest if (slips == suspects).all() else rerun(without(problem, slips), _ROUNDS)
+    return latest if (slips == suspects).all() else rerun(_without(problem, slips), _ROUNDS)

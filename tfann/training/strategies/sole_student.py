@@ -74,15 +74,12 @@ def _network(schema: Schema, most: int | None, is_calibration: bool) -> NetworkS
 
 
 def _tiny_student(taught: Problem, network: NetworkSettings, stack: Stack) -> tuple[Solver, int]:
-    start, signs = (
-        partial(starting_weights, taught, network),
-        weight_signs(stack, taught.schema.directions),
-    )
+    start = partial(starting_weights, taught, network)
+    signs = weight_signs(stack, taught.schema.directions)
     fitted = LmNetwork(stack, start, tuple(range(stack.sizes[-1])), signs=signs)
     taught = replace(taught, objective=replace(taught.objective, l2=_RIDGE))
-    return Lm(
-        taught, fitted, is_bayesian=False, interval=_TINY_STEPS, most_rows=_TINY_ROWS
-    ), _TINY_STEPS
+    solver = Lm(taught, fitted, is_bayesian=False, interval=_TINY_STEPS, most_rows=_TINY_ROWS)
+    return solver, _TINY_STEPS
 
 
 def _plain_student(
@@ -111,7 +108,7 @@ def sole_student(
     problem = contest.problem
     assert problem.folds is not None
     folds = [fold for fold in contest.folds if fold < problem.folds.count]
-    room = MOST_VALUES / problem.data.x.shape[1] / (len(folds) + 1)
+    room = MOST_VALUES / (problem.data.x.shape[1] + problem.schema.output_count) / (len(folds) + 1)
     count = int(min(np.clip(_PER_ROW * len(problem.data), _LEAST_ROWS, _MOST_ROWS), room))
     places, x, answers = teachers.places(), [], []
     for fold in (ALL_ROWS, *folds):

@@ -1,5 +1,6 @@
 """A contest's blend as a function: of one fold's entries, or of all refitted on every row."""
 
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,7 +15,7 @@ from tfann.training.strategies.candidate import summed
 from tfann.training.strategies.contest import Contest
 from tfann.training.strategies.kernel_family import KernelFamily
 
-_THREADS = 8
+_THREADS, _BLOCK_ROWS = 8, 10_000
 
 
 class Teachers:
@@ -55,8 +56,14 @@ class Teachers:
         for index in np.flatnonzero(shares.any(axis=1)).tolist():
             copies = self._copies(index, fold)
             parts += [(copy, shares[index] / len(copies)) for copy in copies]
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return np.sum(list(pool.map(lambda part: part[0](x) * part[1], parts)), axis=0)
+
+        def answer(block: np.ndarray) -> np.ndarray:
+            return np.sum([copy(block) * share for copy, share in parts], axis=0)
+
+        # In blocks, so that Ctrl-C has little to wait for.
+        blocks = np.array_split(x, max(len(x) // _BLOCK_ROWS, _THREADS))
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS)) as pool:
+            return np.concatenate(list(pool.map(answer, blocks)))
 
     def places(self) -> np.ndarray:
         """The rows, spaced by how alike their targets are expected to be."""

@@ -15,6 +15,7 @@ from tfann.training.strategies.teachers import Teachers
 _LEAST_GAIN = 0.02  # of a target's loss, for which a process is worth a lesson
 _ALLOWANCE = 0.03  # of the loss: the student is smaller, and its teacher has seen all rows
 _EXAM_ROWS = 1000
+_LESSON_TIME = 0.4  # about what teaching takes, as a share of all before it
 _TEACHING_SHARE = 0.8  # of the time left
 _FEW_ROWS_STUDENT = AdamRecipe(96, rate=0.012, decay=0.0, mixes=8)
 _STUDENT = AdamRecipe(128, rate=0.006, decay=0.0, mixes=8)
@@ -53,7 +54,8 @@ def taught_network(
     """
     problem, shares = contest.problem, contest.shares()
     loss, plain_loss = contest.mean_squares(), contest.without_processes().mean_squares()
-    if session.is_late or not (loss < (1 - _LEAST_GAIN) * plain_loss).any():
+    has_time = session.deadline() > (1 + _LESSON_TIME) * session.seconds
+    if not has_time or not (loss < (1 - _LEAST_GAIN) * plain_loss).any():
         return None
     is_small = np.array([[entry.is_small] for entry in contest.entries])
     syllabus, rows = _syllabus(problem, effort), np.arange(len(problem.data))
