@@ -4,6 +4,7 @@ import ctypes
 import json
 import re
 import runpy
+import shlex
 import sys
 import zipfile
 from dataclasses import replace
@@ -13,9 +14,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import QUICK, process, program, smooth
+from helpers import QUICK, options, process, program, smooth
 
 import tfann
+from tfann.exports import equation
 from tfann.exports.formats import FORMATS
 from tfann.model.activations import ACTIVATIONS
 from tfann.model.network import Layer, Member, single
@@ -186,7 +188,7 @@ def test_matlab(model):
 def refuses_for_size(model, name):
     if not any(member.curves for member in model.fitted.network.members):
         return False
-    with pytest.raises(tfann.TfannError, match="at most .* tfann train --config .* max_weights=1"):
+    with pytest.raises(tfann.TfannError, match="at most .* max_weights=1"):
         model.export(name, FILES[name])
     return True
 
@@ -345,3 +347,13 @@ def test_a_program_that_does_not_work_means_not_checked(saved, monkeypatch, name
     monkeypatch.setenv("PATH", str(Path().absolute()))
     assert tfann.load(saved).export(name, FILES[name])["largest_difference"] is None
     assert Path(FILES[name]).exists()
+
+
+def test_the_command_in_a_refusal_makes_a_model_that_is_small_enough(cli, monkeypatch):
+    monkeypatch.setattr("tfann.exports.equation.FORMAT", replace(equation.FORMAT, most_weights=25))
+    smooth().to_csv("t.csv", index=False)
+    cli("train", "t.csv", *options(**QUICK, time_limit=1))
+    command = cli("export", "--format", "equation", "--output", "m.txt", code=2).err
+    cli(*shlex.split(command.partition("tfann ")[2]))
+    cli("export", "--model", "compact", "--format", "equation", "--output", "m.txt")
+    assert tfann.load("compact").fitted.network.size <= 25

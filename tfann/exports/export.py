@@ -40,10 +40,12 @@ def _check_size(name: str, most: int, fitted: Fitted, config: Config) -> None:
     command = ["tfann", "train", "--config", str(config.model_save_path / CONFIG)]
     for setting in (*settings, f"max_weights={most}"):
         command += ["--set", setting]
+    way = shlex.join([*command, "--model", "compact"])
+    if "model_save_path" not in config.places:  # so it has no config on disk
+        way = f"name no layers, and set max_weights={most}."
     raise TfannError(
         f"The model has {fitted.network.size:,} weights, and the {name} export takes at most "
-        f"{most:,}, with no input curves. Train a compact network with `max_weights`, and export "
-        f"that: {shlex.join([*command, '--model', 'compact'])}"
+        f"{most:,}, with no input curves. Train a compact network and export that: {way}"
     )
 
 

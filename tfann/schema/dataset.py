@@ -1,7 +1,7 @@
 """Training rows as matrices."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,9 +30,6 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.x)
-
-    def with_targets(self, schema: Schema) -> "Dataset":
-        return replace(self, y=schema.encode_targets(self.truth))
 
 
 def digest(*arrays: np.ndarray | None, start: str = "") -> str:

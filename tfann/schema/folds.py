@@ -16,6 +16,7 @@ DEFAULT_FOLDS = 5
 MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
 # A small table's score depends on how it was split, so it is split until this many rows are held.
 _HELD_ROWS, _MOST_ROUNDS = 120, 6
+FEW_SETTINGS = 10  # fewer distinct rows cannot be kept together
 _TRIED_SHARE = 0.9
 
 
@@ -117,7 +118,7 @@ def _units(data: Dataset, schema: Schema, config: Config, count: int) -> tuple[n
     # Where every combination of a few categories has been tried, a new row is a repeat.
     if distinct >= _TRIED_SHARE * math.prod(len(c.levels) or math.inf for c in schema.inputs):
         return np.arange(len(data)), "shuffled"
-    if distinct >= max(10, count):
+    if distinct >= max(FEW_SETTINGS, count):
         return units, "shuffled, identical inputs together"
     note(
         f"The inputs have only {counted(distinct, 'distinct row')}, too few to keep identical ones "
@@ -136,10 +137,12 @@ def make_folds(
     units, method = _units(data, schema, config, wanted)
     sizes = np.bincount(units)
     if len(sizes) < (count or 2):
+        remedy = (
+            "" if config.start_from else ", lower `folds`, or name the layers and `optimizer: sgd`"
+        )
         raise TfannError(
             f"Holding rows out needs at least {count or 2} {'groups' if config.group else 'rows'}, "
-            f"and there are {len(sizes)}. Add more, lower `folds`, or name the layers and "
-            "`optimizer: sgd`."
+            f"and there are {len(sizes)}. Add more{remedy}."
         )
     wanted = min(wanted, len(sizes))
     if streams:

@@ -116,7 +116,9 @@ def screened(
     blanked = are_markers(values, found.markers + found.absurd)
     remark(blanked, "is taken as no reading (`no_reading: []` keeps it)")
     values[blanked] = np.nan
-    remark(far_from_the_rest(values), "is far from the rest of its column, and is kept")
+    remark(
+        far_from_the_rest(values), "is far from the rest of its column, and is read as it stands"
+    )
     if _DATE_WORD.search(profile.column.name) and are_serial_dates(values[~np.isnan(values)]):
         remarks.append(
             f"{shown(profile.column.name)} looks like a spreadsheet's serial dates, and is used as "

@@ -13,6 +13,7 @@ from tfann.text import shown
 from tfann.training.problem import SUBSET, Problem
 from tfann.training.specimens import find_specimens
 from tfann.training.strategies.candidate import HeldOut
+from tfann.training.strategies.standards import count_standards
 
 _LEAST_ROWS, _LEAST_DATES = 20, 8
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 50_000, 100, 6
@@ -108,6 +109,9 @@ def _new_specimen(problem: Problem) -> Relation | None:
     if len(placings) == found.units.max() + 1:  # their inputs are identical, so no fold splits them
         return None
     labels = dealt(found.units, DEFAULT_FOLDS, np.zeros(len(found.units)), problem.random(SUBSET))
+    if count_standards(problem):  # a calibration is used between its ends, not beyond them
+        truth = problem.data.truth[:, 0]
+        labels[(truth == np.nanmin(truth)) | (truth == np.nanmax(truth))] = -1
     key = shown(found.key) if found.key else "a column that names the specimen"
     remedy = f"set `group` to {key} to validate that way"
     folds = Folds(labels, DEFAULT_FOLDS, "by specimen")

@@ -59,7 +59,7 @@ def named_settings(config: Config) -> NamedSettings | None:
         optimizer=config.solver,
         network=network_settings(config),
         steps=steps,
-        cross_validates=config.folds is not None,
+        cross_validates=config.folds is not None or config.start_from is not None,
         allows_lm=lm_obstacle(config) is None,
     )
 

@@ -15,7 +15,6 @@ from tfann.schema.constraints import with_limits
 from tfann.schema.dataset import Dataset, make_dataset
 from tfann.schema.encoding import UNSEEN, Column, Schema
 from tfann.schema.findings import Findings
-from tfann.schema.folds import DEFAULT_FOLDS
 from tfann.schema.matching import labelled_values
 from tfann.schema.roles import Role
 from tfann.schema.survey import Survey
@@ -92,9 +91,7 @@ def going_on(config: Config) -> Config:
     left_open = (name for name in _INHERITED if name in saved.places and name not in config.places)
     settings = fixed | {name: getattr(saved, name) for name in left_open}
     categorical = [column.name for column in fitted.schema.inputs if column.levels]
-    config = read_config(
-        config, **settings, categorical=categorical, folds=config.folds or DEFAULT_FOLDS
-    )
+    config = read_config(config, **settings, categorical=categorical)
     suits_lm = fitted.network.size <= _LM_WEIGHTS and not lm_obstacle(config)
     if any(name in config.places for name in _FITTING):
         return config

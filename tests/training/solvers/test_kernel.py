@@ -6,7 +6,7 @@ from helpers import rmse
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
-from tfann.training.solvers.kernel import Kernel, place_ramps, surprise_gradient
+from tfann.training.solvers.kernel import Evidence, Kernel, place_ramps, surprise_gradient
 from tfann.training.solvers.process import Process
 
 
@@ -58,5 +58,5 @@ def test_predictions_are_the_conditional_mean(rows, tolerance):
     new = np.random.default_rng(2).normal(size=(100, 3))
     noise = np.diag(kernel.variances[-1] / weights)
     expected = covariance(kernel, new, x) @ np.linalg.solve(covariance(kernel, x, x) + noise, y)
-    found = Process(kernel, (x, y, weights), np.random.default_rng(0))(new)
+    found = Process(kernel, Evidence(x, y, weights), np.random.default_rng(0))(new)
     assert rmse(found, expected) < tolerance

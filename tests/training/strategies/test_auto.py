@@ -139,3 +139,14 @@ def test_a_longer_time_limit_buys_work_only_for_a_large_table():
         return effort(problem_of(smooth(rows)), Session(Journal.blank(), limit, device="cpu"))
 
     assert times(200, 1000) == times(3000, None) == times(3000, 10) == 1 < times(3000, 100)
+
+
+def test_a_dilution_series_does_not_dip_between_its_last_settings():
+    def law(dose):
+        return 2.5 * dose**1.2 / (dose**1.2 + 60)
+
+    dose, between = np.repeat([0, 1, 3, 10, 30, 100, 300, 1000.0], 3), np.geomspace(1, 1000, 40)
+    model = tfann.train(
+        {"dose": dose, "y": law(dose) + np.random.default_rng(0).normal(0, 0.01, 24)}
+    )
+    assert np.abs(model.predict({"dose": between}) - law(between)).max() < 0.15

@@ -65,13 +65,15 @@ def test_real_extremes_are_no_slips(target):
 def test_a_calibration_follows_its_curve_between_the_standards():
     known, between = np.repeat([0.0, 2, 5, 10, 20, 35, 60, 100], 5), np.linspace(0, 100, 50)
     signal = known / (1 + known / 200) + np.random.default_rng(0).normal(0, 0.1, 40)
+    signal[22] *= 1.5
     model = tfann.train({"signal": signal, "y": known})
+    assert "in 1 row (line 23)" in str(model.outcome["notes"])
     assert np.abs(model.predict({"signal": between / (1 + between / 200)}) - between).max() < 1
 
 
 def test_a_real_staircase_is_no_calibration():
     x = np.random.default_rng(0).uniform(0, 8, 200)
-    assert count_standards(problem_of({"x": x, "y": x // 1}), Session(Journal.blank())) is None
+    assert count_standards(problem_of({"x": x, "y": x // 1})) is None
 
 
 def test_levels_beyond_the_features_keep_their_effects_in_exports_too(monkeypatch):
@@ -89,3 +91,9 @@ def test_levels_beyond_the_features_keep_their_effects_in_exports_too(monkeypatc
     assert abs(model.predict({"x": 0.5, "part": "new"})[0] - train.y.mean()) < 0.5
     for form, name in (("python", "m.py"), ("onnx", "m.onnx")):
         assert model.export(form, name)["largest_difference"] < 1e-3
+
+
+def test_a_row_that_lacks_an_input_is_no_slip():
+    frame = smooth(100).assign(y=lambda f: 15 * f.a + f.y)
+    frame.loc[:4, "a"] = np.nan
+    assert slips_in(frame) == []

@@ -18,6 +18,8 @@ _FIRST_VARIANCES = (0.3, 0.7, 0.05)  # of the parts, and of the noise
 _LEAST_NOISE, _JITTER = 1e-5, 1e-5  # of the target's variance, and of the parts'
 _MOST_ACTIVE = 40  # features that are expected to matter, which sets the first length scales
 _MOST_MIXED, _MIXING_PACE = 32, 0.22  # features, and the mixing's multiple of the rate
+# So few rows cannot show a curve. Its ramps start equally high, as suits a dilution series.
+_FEW_ROWS = 12
 _NEAREST = 1e-2  # the rough part's slope is infinite at a distance of 0
 _BLOCK_VALUES = 1_000_000
 
@@ -53,7 +55,7 @@ class Ramps:
 
     starts: np.ndarray
     widths: np.ndarray
-    heights: np.ndarray  # at which the curves are straight, with a deviation of 1
+    heights: np.ndarray  # at which the curves start, with a deviation of 1
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """(F, N, B): how far up each ramp each row is."""
@@ -69,7 +71,9 @@ def place_ramps(x: np.ndarray, curved: Sequence[int], count: int) -> Ramps:
         edges = np.unique(np.quantile(column, shares, method="nearest").astype(np.float32))
         own = feature, slice(len(edges) - 1)
         starts[own], widths[own] = edges[:-1], np.diff(edges)
-        heights[own] = widths[own] / (column.std() if feature in curved else 1.0)
+        heights[own] = widths[own] if len(x) > _FEW_ROWS or feature not in curved else 1
+        if feature in curved and len(edges) > 1:
+            heights[own] /= np.interp(column, edges, np.append(0, heights[own].cumsum())).std()
     return Ramps(starts, widths, heights)
 
 
@@ -188,6 +192,17 @@ def surprise_gradient(
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """Distinct rows. Repeats of one count as their mean, and their scatter shows the noise."""
+
+    x: np.ndarray
+    y: np.ndarray  # about its mean
+    weights: np.ndarray
+    scatter: float = 0.0  # the weighted sum of squares of repeats about their means
+    freedom: int = 0  # of that sum
+
+
+@dataclass(frozen=True)
 class KernelRecipe:
     ramps: int
     steps: int
@@ -197,16 +212,13 @@ class KernelRecipe:
 
 def fit_kernel(
     ramps: Ramps,
-    rows: tuple[np.ndarray, np.ndarray, np.ndarray],
+    rows: Evidence,
     recipe: KernelRecipe,
     rng: np.random.Generator,
     is_late: Callable[[], bool],
 ) -> Kernel:
-    """`rows` are the features, the target about its mean, and the weights.
-
-    Of many rows, steps take turns on an even sample, which shows the trend, and on a neighbourhood.
-    """
-    x, y, weights = rows
+    """Of many rows, steps take turns on a sample, for the trend, and on a neighbourhood."""
+    x, y, weights = rows.x, rows.y, rows.weights
     settings, rule, climbs = _Settings(ramps), Adam(recipe.rate, recipe.steps), ramps(x)
     slots = [np.zeros(len(settings.pace)) for _ in rule.slots]
     for step, rates in enumerate(rule.rates(np.arange(recipe.steps), 1.0)):
@@ -219,5 +231,7 @@ def fit_kernel(
             chosen = np.argpartition(away, recipe.rows)[: recipe.rows]
         gradients = surprise_gradient(kernel, climbs[:, chosen], y[chosen], weights[chosen])
         gradient = settings.gathered(*gradients) * len(y) / len(chosen)
+        if len(y) <= _FEW_ROWS:  # more rows show the noise themselves, and repeats understate it
+            gradient[-1] += (rows.freedom - rows.scatter / kernel.noise(np.ones(1))[0]) / 2
         slots = rule.update(np, slots, gradient + settings.precisions * slots[0], rates, settings)
     return settings.kernel(slots[0])

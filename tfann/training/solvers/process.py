@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import cho_solve
 
-from tfann.training.solvers.kernel import Kernel, squared_distances
+from tfann.training.solvers.kernel import Evidence, Kernel, squared_distances
 
 _EXACT_ROWS = 2000
 _DISTRICT_ROWS, _NEAR_ROWS = 300, 1100  # past those, each district has a process of its own
@@ -30,15 +30,9 @@ def _district_centers(places: np.ndarray, rng: np.random.Generator) -> np.ndarra
 
 
 class Process:
-    def __init__(
-        self,
-        kernel: Kernel,
-        rows: tuple[np.ndarray, np.ndarray, np.ndarray],
-        rng: np.random.Generator,
-    ) -> None:
-        """`rows` are the features, the target about its mean, and the weights."""
-        x, self._y, weights = rows
-        self.kernel, self._points, self._noise = kernel, kernel.points(x), kernel.noise(weights)
+    def __init__(self, kernel: Kernel, rows: Evidence, rng: np.random.Generator) -> None:
+        self.kernel, self._y = kernel, rows.y
+        self._points, self._noise = kernel.points(rows.x), kernel.noise(rows.weights)
         self._places = kernel.place(self._points)
         self._centers = _district_centers(self._places, rng)
         self._districts: dict[int, tuple[np.ndarray, np.ndarray]] = {}

@@ -22,11 +22,12 @@ from tfann.training.strategies.families import (
     level_families,
     quick_families,
     screened_families,
+    suits_lm,
 )
 from tfann.training.strategies.level_effects import coded_features
-from tfann.training.strategies.slips import without_slips
+from tfann.training.strategies.slips import without, without_slips
 from tfann.training.strategies.sole_student import sole_student
-from tfann.training.strategies.standards import count_standards
+from tfann.training.strategies.standards import count_settings, count_standards, stray_readings
 from tfann.training.strategies.teachers import Teachers
 from tfann.training.strategies.teaching import taught_network
 
@@ -45,6 +46,7 @@ class Opening:
     contest: Contest
     quick: slice  # of its entries
     standards: int | None
+    is_sparse: bool  # nothing would keep a deep network from wandering between the rows
 
 
 def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
@@ -53,17 +55,21 @@ def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
         logged = replace(targets[index], log=True)
         targets[index] = scaled_target(logged, problem.data.truth[:, index], "standard")
     schema = replace(problem.schema, targets=tuple(targets))
-    return replace(problem, schema=schema, data=problem.data.with_targets(schema))
+    y = np.where(np.isnan(problem.data.y), np.nan, schema.encode_targets(problem.data.truth))
+    return replace(problem, schema=schema, data=replace(problem.data, y=y))
 
 
 def open_auto(
     problem: Problem, folds: list[int], keeps_outliers: bool, session: Session
 ) -> Opening:
-    standards = count_standards(problem, session)
+    standards = count_standards(problem)
+    few = standards or (count_settings(problem) if suits_lm(problem) else None)
+    if standards and not keeps_outliers and (strays := stray_readings(problem)).any():
+        problem = without(problem, strays)
 
     def quick(problem: Problem, label: str) -> Contest:
         contest = open_contest(problem, folds, session)
-        contest.enter(quick_families(problem, standards, label), session, _QUICK)
+        contest.enter(quick_families(problem, few, label), session, _QUICK)
         return contest
 
     contest = quick(problem, "")
@@ -78,7 +84,7 @@ def open_auto(
         if better.any():
             is_all = (better == wide).all()
             contest = logged if is_all else quick(_with_logs(problem, better), " (some logs)")
-    if may_rerun and len(contest.entries) > 1 and not keeps_outliers:
+    if may_rerun and len(contest.entries) > 1 and not keeps_outliers and problem.slips is None:
         contest = without_slips(contest, lambda kept, n: quick(kept, f" (without slips {n})"))
     problem, count = contest.problem, len(contest.entries)
     if not standards:
@@ -86,7 +92,7 @@ def open_auto(
             chain(level_families(problem), screened_families(problem)), session, _PROJECTED
         )
         contest.enter(kernel_families(problem), session, _KERNELS)
-    return Opening(contest, slice(1, count), standards)
+    return Opening(contest, slice(1, count), standards, is_sparse=bool(few))
 
 
 def _tell(opening: Opening) -> None:
@@ -174,7 +180,7 @@ def finish_auto(
 ) -> Selection:
     _tell(opening)
     contest, teaching = opening.contest, replace(session, stage=_TEACHING)
-    if not opening.standards:
+    if not opening.is_sparse:
         _enter_networks(opening, effort, session)
     teachers = Teachers(contest, session.stages(*_REFITS))
     if max_weights or contest.problem.schema.directions.any():

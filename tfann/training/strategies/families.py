@@ -21,6 +21,7 @@ from tfann.training.strategies.level_effects import (
 )
 from tfann.training.strategies.projected import Projected
 from tfann.training.strategies.screening import MOST_CHOSEN, selection, useful_features
+from tfann.training.strategies.standards import count_standards
 
 _LM_ROWS, LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and a step's squared
 _PROJECTION_ROWS, _GLANCED_ROWS = 1000, 200
@@ -101,6 +102,11 @@ def _lm_family(
     return Stepwise(_for(name, problem, output), solver, plan, outputs=(output,))
 
 
+def _smooth_recipes(standards: int) -> tuple[LmRecipe, ...]:
+    units = max((standards - 2) // _STANDARDS_PER_UNIT, 1)
+    return tuple(LmRecipe((n,), "softplus", _STANDARD_STEPS) for n in sorted({1, units}))
+
+
 def probes(problem: Problem) -> list[Candidate]:
     """Cheap networks, one for each of a few outputs, that learn rows by heart as any would."""
     count = problem.schema.output_count
@@ -110,8 +116,9 @@ def probes(problem: Problem) -> list[Candidate]:
     projection = _projection(problem)
     inputs = _input_count(problem, projection)
     rows = int(np.clip(_PROBE_WORK / (count * (inputs + 12) ** 2), _LEAST_PROBE_ROWS, _LM_ROWS))
-    families = (_lm_family(problem, output, _PROBE, projection, rows) for output in range(count))
-    return [replace(family, plan=Plan(_PROBE.steps, glances=True)) for family in families]
+    recipe = _smooth_recipes(standards)[-1] if (standards := count_standards(problem)) else _PROBE
+    families = (_lm_family(problem, output, recipe, projection, rows) for output in range(count))
+    return [replace(family, plan=Plan(recipe.steps, glances=True)) for family in families]
 
 
 def suits_lm(problem: Problem) -> bool:
@@ -128,14 +135,11 @@ def _lm_families(problem: Problem, recipes: tuple[LmRecipe, ...]) -> Iterator[St
 def quick_families(problem: Problem, standards: int | None, label: str) -> Iterator[Candidate]:
     """Small networks for one target each. They win on smooth laws and little noise.
 
-    For a few `standards`, they have too few units to make a step of each.
+    For a few `standards` or settings, they have too few units to make a step of each.
     """
-    recipes: tuple[LmRecipe, ...] = _QUICK if suits_lm(problem) else ()
-    if standards:
-        units = max((standards - 2) // _STANDARDS_PER_UNIT, 1)
-        recipes = tuple(LmRecipe((n,), "softplus", _STANDARD_STEPS) for n in sorted({1, units}))
-    if recipes:
-        yield from (replace(family, label=label) for family in _lm_families(problem, recipes))
+    if suits_lm(problem) or standards:
+        families = _lm_families(problem, _smooth_recipes(standards) if standards else _QUICK)
+        yield from (replace(family, label=label) for family in families)
 
 
 def _projected(

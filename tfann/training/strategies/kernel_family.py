@@ -14,7 +14,7 @@ from tfann.schema.folds import row_hashes
 from tfann.training.loop import Result
 from tfann.training.problem import ALL_ROWS, ORDER, Problem
 from tfann.training.session import Session
-from tfann.training.solvers.kernel import Kernel, KernelRecipe, fit_kernel, place_ramps
+from tfann.training.solvers.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
 from tfann.training.solvers.process import Process
 
 # Settings from all rows flatter the folds of a small table, so there each fold fits its own.
@@ -27,15 +27,16 @@ _TIME_SHARE = 0.25
 _THREADS = 5
 
 
-def _distinct_rows(problem: Problem, rows: np.ndarray, output: int) -> tuple[np.ndarray, ...]:
-    """Features, target and weight. Repeats count as their mean, and copies of a row only once."""
-    x, y, weights = problem.data.x[rows], problem.y[rows, output], problem.data.weight[rows]
-    hashes = row_hashes(problem.data.values[rows])
-    _, first, units = np.unique(hashes, return_index=True, return_inverse=True)
-    totals = np.bincount(units, weights)
+def _evidence(problem: Problem, rows: np.ndarray, output: int) -> tuple[Evidence, float]:
+    """With the target's mean. Exact copies of a row count only once."""
+    values, y = problem.data.values[rows], problem.y[rows, output]
+    kept = np.unique(row_hashes(values, y[:, None]), return_index=True)[1]
+    rows, y, weights = rows[kept], y[kept], problem.data.weight[rows[kept]]
+    _, first, units = np.unique(row_hashes(values[kept]), return_index=True, return_inverse=True)
+    totals, mean = np.bincount(units, weights), float(np.average(y, weights=weights))
     means = np.bincount(units, weights * y) / totals
-    are_copies = np.bincount(units, y != y[first][units]) == 0
-    return x[first], means, np.where(are_copies, totals / np.bincount(units), totals)
+    scatter, freedom = float(weights @ (y - means[units]) ** 2), len(y) - len(means)
+    return Evidence(problem.data.x[rows[first]], means - mean, totals, scatter, freedom), mean
 
 
 @dataclass(frozen=True)
@@ -47,17 +48,11 @@ class KernelFamily:
     _kernels: dict[int, Kernel] = field(default_factory=dict)  # by fold
     _held: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def _rows(self, rows: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray, np.ndarray], float]:
-        """With the target about its mean, and that mean."""
-        x, y, weights = _distinct_rows(self.problem, rows, self.output)
-        mean = float(np.average(y, weights=weights))
-        return (x, y - mean, weights), mean
-
     def _kernel(self, fold: int, recipe: KernelRecipe, is_late: Callable[[], bool]) -> Kernel:
         problem = self.problem
         most = max(_SETTING_VALUES // problem.data.x.shape[1], recipe.rows)
-        rows, _ = self._rows(problem.at_most(self._measured(fold), most, fold))
-        ramps = place_ramps(rows[0], problem.schema.smooth_features, recipe.ramps)
+        rows, _ = _evidence(problem, problem.at_most(self._measured(fold), most, fold), self.output)
+        ramps = place_ramps(rows.x, problem.schema.smooth_features, recipe.ramps)
         return fit_kernel(ramps, rows, recipe, problem.random(ORDER, fold), is_late)
 
     def _measured(self, fold: int) -> np.ndarray:
@@ -65,7 +60,7 @@ class KernelFamily:
         return rows[self.problem.cell_weights[rows, self.output] > 0]
 
     def _conditioned(self, kernel: Kernel, fold: int) -> Forward:
-        rows, mean = self._rows(self._measured(fold))
+        rows, mean = _evidence(self.problem, self._measured(fold), self.output)
         process = Process(kernel, rows, self.problem.random(ORDER, fold))
         placement = np.eye(self.problem.schema.output_count)[self.output]
         return lambda x: np.outer(process(x) + mean, placement)

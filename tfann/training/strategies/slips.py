@@ -16,7 +16,7 @@ from tfann.training.strategies.candidate import summed
 from tfann.training.strategies.contest import Contest
 from tfann.training.strategies.kernel_family import KernelFamily
 
-_LEAST_ROWS = 15
+_LEAST_ROWS = 10
 _SUSPECT, _SLIP = 3.5, 6.0  # deviations of the usual error
 _GAP, _STRAYS = 2.0, 0.2  # errors up to this ratio below the slips' are at most this share of them
 _MOST_SHARE, _ALWAYS_ALLOWED = 0.06, 2  # more such rows are a part of the data
@@ -60,7 +60,9 @@ def _in_deviations(errors: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, i
         is_judged &= truth != values[counts.argmax()]
     if is_judged.sum() < _LEAST_ROWS:
         return np.zeros(len(errors)), 0
-    usual = np.quantile(np.abs(errors[is_judged]), _USUAL_QUANTILE) / _USUAL_DEVIATIONS
+    usual = (
+        np.quantile(np.abs(errors[is_judged]), _USUAL_QUANTILE, method="lower") / _USUAL_DEVIATIONS
+    )
     return np.where(is_judged, errors / max(usual, _LEAST_DEVIATION), 0), int(is_judged.sum())
 
 
@@ -84,7 +86,10 @@ def _are_contradicted(problem: Problem, rows: np.ndarray, errors: np.ndarray) ->
 
 
 def _far_rows(problem: Problem, errors: np.ndarray, output: int, is_final: bool) -> np.ndarray:
-    errors, count = _in_deviations(errors[:, output], problem.data.truth[:, output])
+    # A row that lacks an input which most rows have may be far off for that reason.
+    gaps = np.isnan(problem.data.values)
+    errors = np.where(gaps[:, gaps.mean(axis=0) < 0.5].any(axis=1), np.nan, errors[:, output])
+    errors, count = _in_deviations(errors, problem.data.truth[:, output])
     sizes, least = np.abs(errors), _SLIP if is_final else _SUSPECT
     most = max(_MOST_SHARE * count, _ALWAYS_ALLOWED)
     if is_final:
@@ -108,7 +113,7 @@ def _far_cells(problem: Problem, errors: np.ndarray, is_final: bool) -> np.ndarr
     return found
 
 
-def _without(problem: Problem, slips: np.ndarray) -> Problem:
+def without(problem: Problem, slips: np.ndarray) -> Problem:
     """Those targets count as not measured, in the fit and in the scaling. They are still scored."""
     truth = np.where(slips, np.nan, problem.data.truth)
     targets = []
@@ -131,7 +136,7 @@ def without_slips(contest: Contest, rerun: Callable[[Problem, int], Contest]) ->
         if not (found & ~suspects).any():
             break
         suspects |= found
-        latest = rerun(_without(problem, suspects), number)
+        latest = rerun(without(problem, suspects), number)
         earlier, errors = errors, _errors(latest)
         if not (_usual(latest, errors) < _STRAIGHTENED * _usual(before, earlier)).any():
             break  # they bent little, so they hid no others
@@ -143,4 +148,4 @@ def without_slips(contest: Contest, rerun: Callable[[Problem, int], Contest]) ->
     slips = _far_cells(problem, errors, is_final=True) & ~is_learned
     if not slips.any():
         return contest
-    return latest if (slips == suspects).all() else rerun(_without(problem, slips), _ROUNDS)
+    return latest if (slips == suspects).all() else rerun(without(problem, slips), _ROUNDS)
