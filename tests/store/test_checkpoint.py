@@ -45,7 +45,7 @@ def test_auto_resumes_in_the_middle_of_a_family():
         if "Adam" in run and step:
             raise KeyboardInterrupt
 
-    frame = smooth(60, noise=0.3).rename(columns={"y": "|Z|"}).assign(phase=lambda f: f.a * f.b)
+    frame = smooth(62, noise=0.3).rename(columns={"y": "|Z|"}).assign(phase=lambda f: f.a * f.b)
     with pytest.raises(KeyboardInterrupt):
         tfann.train(frame, target=["|Z|", "phase"], model_save_path="m", watcher=interrupt)
     runs = []

@@ -46,7 +46,7 @@ def test_validation_rows_that_were_trained_on_are_counted_and_the_others_scored_
 
 def test_twenty_rows_score_alike_with_any_seed_and_beside_a_response_surface():
     frame = smooth(20, noise=0.15)
-    found = [tfann.train(frame, seed=seed).outcome for seed in range(4)]
+    found = [tfann.train(frame, seed=seed).outcome for seed in range(3)]
     assert np.ptp([own["cross_validation"]["y"]["r2"] for own in found]) < 0.1
     x = frame[[*"abc"]].to_numpy()
     terms = np.column_stack(

@@ -70,7 +70,7 @@ class Member:
         if len(x) > block:
             return np.concatenate([self(x[i : i + block]) for i in range(0, len(x), block)])
         if self.curves is not None:
-            x = np.concatenate([x, self.curves(x)], axis=1)
+            x = np.concatenate([x, self.curves(x)], axis=1, dtype=x.dtype)
         for layer in self.layers:
             z = x @ layer.kernel
             z += layer.bias

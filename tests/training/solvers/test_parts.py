@@ -5,7 +5,7 @@ import pytest
 from helpers import problem_of, smooth
 
 from tfann.config.keys import KEYS
-from tfann.model.network import Layer, Stack
+from tfann.model.network import Layer, Member, Stack
 from tfann.training.solvers.lm_network import LmNetwork
 from tfann.training.solvers.normal_equations import NormalEquations
 from tfann.training.solvers.registry import OPTIMIZERS
@@ -38,7 +38,9 @@ def test_the_dual_and_the_primal_solve_the_same_equations(rows, is_dual):
 def test_a_projection_and_a_skip_fold_into_members():
     rng = np.random.default_rng(0)
     projection = Layer(rng.normal(size=(6, 3)), rng.normal(size=3), "linear")
-    network = LmNetwork(Stack((3, 4, 1), ("tanh", "linear")), None, (1,), True, projection)
+    network = LmNetwork(
+        Stack((3, 4, 1), ("tanh", "linear")), None, (1,), True, Member((projection,))
+    )
     weights, x = rng.normal(size=network.size), rng.normal(size=(9, 6))
     expected = network(weights, x @ projection.kernel + projection.bias) * [0, 1]
     np.testing.assert_allclose(sum(m(x) for m in network.members(weights, 2)), expected)
@@ -52,7 +54,7 @@ def test_bins_fold_into_curves(mixes, thin):
 
     frame = smooth(90).assign(kind=["p", "q", "r"] * 30, b=lambda f: f.b.round())
     problem, rng = problem_of(frame, target="y"), np.random.default_rng(0)
-    graph = BinnedGraph(problem, (5, 4), 8, mixes)
+    graph = BinnedGraph(problem, (5, 4), 8, mixes, obeys=False)
     weights = rng.normal(0, 0.5, len(graph.pace)).astype(np.float32)
     x = np.vstack([problem.data.x, 4 * problem.data.x])  # beyond the knots too
     rows = ops.convert_to_tensor(graph.prepare(x).T, "float32")

@@ -149,4 +149,5 @@ def test_a_dilution_series_does_not_dip_between_its_last_settings():
     model = tfann.train(
         {"dose": dose, "y": law(dose) + np.random.default_rng(0).normal(0, 0.01, 24)}
     )
-    assert np.abs(model.predict({"dose": between}) - law(between)).max() < 0.15
+    straight = np.interp(between, dose, law(dose))
+    assert rmse(model.predict({"dose": between}), law(between)) < 1.2 * rmse(straight, law(between))

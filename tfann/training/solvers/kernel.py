@@ -33,12 +33,18 @@ def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _rough(distance: np.ndarray) -> np.ndarray:
-    return np.exp(-distance)
+    value = np.negative(distance)
+    return np.exp(value, out=value)
 
 
 def _smooth(distance: np.ndarray) -> np.ndarray:
     """At √5 times the usual distance."""
-    return (1 + distance * (1 + distance * np.float32(1 / 3))) * np.exp(-distance)
+    value = distance * np.float32(1 / 3)  # in place from here, since this is most of the work
+    value += 1
+    value *= distance
+    value += 1
+    value *= _rough(distance)
+    return value
 
 
 _PROFILES = (_rough, _smooth)
@@ -116,7 +122,10 @@ class Kernel:
         """Of two sets of points, without the noise."""
         total = np.zeros((a.shape[1], b.shape[1]), np.float32)
         for part, profile in enumerate(_PROFILES):
-            total += self.variances[part] * profile(np.sqrt(squared_distances(a[part], b[part])))
+            squares = squared_distances(a[part], b[part])
+            values = profile(np.sqrt(squares, out=squares))
+            values *= self.variances[part]
+            total += values
         return total
 
 

@@ -19,7 +19,7 @@ from tfann.training.solvers.process import Process
 
 # Settings from all rows flatter the folds of a small table, so there each fold fits its own.
 _SHARING_ROWS = 2500
-_OWN = KernelRecipe(ramps=8, steps=90, rate=0.25, rows=352)
+_OWN = KernelRecipe(ramps=8, steps=75, rate=0.25, rows=352)
 _SHARED = KernelRecipe(ramps=16, steps=140, rate=0.14, rows=512)
 _SETTING_VALUES = 2_000_000  # rows x features
 _COPY_VALUES = 100_000  # rows x features x copies, since each answers every made-up row

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from tfann.model.fitted import Forward
-from tfann.model.network import Member, Network
+from tfann.model.network import Layer, Member, Network
 from tfann.training.problem import ALL_ROWS
 from tfann.training.session import Session
 from tfann.training.strategies.candidate import summed
@@ -16,6 +16,12 @@ from tfann.training.strategies.contest import Contest
 from tfann.training.strategies.kernel_family import KernelFamily
 
 _THREADS, _BLOCK_ROWS = 8, 10_000
+
+
+def _in_float32(member: Member) -> Member:
+    """As it was trained, and faster."""
+    layers = (Layer(a.kernel.astype("f"), a.bias.astype("f"), a.activation) for a in member.layers)
+    return Member(tuple(layers), member.curves)
 
 
 class Teachers:
@@ -39,7 +45,10 @@ class Teachers:
         candidate = self._contest.entries[index].candidate
         if isinstance(candidate, KernelFamily):
             return candidate.copies(fold)
-        return [partial(summed, members) for members in self._members(index, fold)]
+        copies = self._members(index, fold)
+        if self._contest.entries[index].is_deep:
+            copies = [list(map(_in_float32, members)) for members in copies]
+        return [partial(summed, members) for members in copies]
 
     def network(self, shares: np.ndarray) -> Network:
         """Of the refitted entries that have a share. An entry's copies divide it."""
