@@ -22,7 +22,7 @@ _STUDENT = AdamRecipe(128, rate=0.006, decay=0.0, mixes=8)
 _WIDE_STUDENT = AdamRecipe(192, rate=0.004, decay=0.0, mixes=8)
 # Made-up rows for each real one. A small table needs more, since its rows lie further apart.
 _PER_ROW, _PER_FEW_ROWS, _LEAST_ROWS, _MOST_FOR_FEW = 20, 25, 8000, 25_000
-_FEW_ROWS_STEPS, _LEAST_STEPS, _STEPS_PER_ROW, _WIDE_STEPS = 2000, 3500, 0.5, 10_000
+_FEW_ROWS_STEPS, _LEAST_STEPS, _STEPS_PER_ROW, _WIDE_STEPS = 2000, 4000, 0.5, 10_000
 _FEW_ROWS_BATCH, _BATCH = 256, 512
 
 
