@@ -90,6 +90,8 @@ def suite(args: argparse.Namespace) -> None:
     summarise(pd.DataFrame(ratios))
     totals = found[["seconds", "realmlp_s", "catboost_s"]].mul(found.fits, axis=0)
     for name, part in (("all", totals), ("the first eight", totals[totals.index.isin(SMALL)])):
+        if part.empty:
+            continue
         ours, theirs, catboost = part.sum()
         print(
             f"{name}: {ours:.0f} s, RealMLP {theirs:.0f} s ({ours / theirs:.2f}), "
