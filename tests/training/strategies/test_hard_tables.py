@@ -62,6 +62,13 @@ def test_real_extremes_are_no_slips(target):
     assert slips_in(frame.assign(y=target(frame, np.random.default_rng(0)))) == []
 
 
+def test_the_top_of_a_narrow_ridge_is_no_slip():
+    rng = np.random.default_rng(0)
+    x = rng.random((2400, 2))
+    y = x[:, 1] + 20 / (1 + ((x[:, 0] - 0.4) / 0.006) ** 2) + rng.normal(0, 0.1, 2400)
+    assert slips_in(pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y})[:400]) == []
+
+
 def test_a_calibration_follows_its_curve_between_the_standards():
     known, between = np.repeat([0.0, 2, 5, 10, 20, 35, 60, 100], 5), np.linspace(0, 100, 50)
     signal = known / (1 + known / 200) + np.random.default_rng(0).normal(0, 0.1, 40)

@@ -25,6 +25,7 @@ _USUAL_QUANTILE, _USUAL_DEVIATIONS = 0.9, 1.645  # that quantile of a normal err
 _LEAST_DEVIATION = 1e-3  # of the target's; an exact law's errors are all rounding
 _REPEATED = 0.3  # of the rows, from which one value, such as 0, is a case of its own
 _NEIGHBOURS, _SHARED, _LEARNED = 4, 0.25, 0.5  # the latter two are shares of a row's error
+_RIDGE_ROWS, _RIDGE_INPUTS = 3, 30
 _REMOTE, _SPACING_ROWS = 4.0, 200  # times the usual distance to those neighbours
 _ROUNDS, _STRAIGHTENED = 3, 0.8  # the latter is a ratio of usual errors
 
@@ -85,6 +86,17 @@ def _are_contradicted(problem: Problem, rows: np.ndarray, errors: np.ndarray) ->
     return np.array(found, bool)
 
 
+def _lies_on_a_ridge(problem: Problem, row: int, errors: np.ndarray) -> bool:
+    """A narrow peak in one input shows in the rows next to it in that input alone."""
+    others = np.flatnonzero((errors != 0) & (np.arange(len(errors)) != row))
+    features = problem.schema.smooth_features
+    if len(features) > _RIDGE_INPUTS:  # among so many, chance would find one
+        return False
+    away = np.abs(problem.data.x[:, features][others] - problem.data.x[row, features])
+    nearest = others[np.argpartition(away, _NEIGHBOURS, axis=0)[:_NEIGHBOURS]]
+    return bool(((np.abs(errors[nearest]) > _SUSPECT).sum(axis=0) >= _RIDGE_ROWS).any())
+
+
 def _far_rows(problem: Problem, errors: np.ndarray, output: int, is_final: bool) -> np.ndarray:
     # A row that lacks an input which most rows have may be far off for that reason.
     gaps = np.isnan(problem.data.values)
@@ -103,6 +115,8 @@ def _far_rows(problem: Problem, errors: np.ndarray, output: int, is_final: bool)
     if not 0 < len(rows) <= most:
         return rows[:0]
     rows = rows[_are_contradicted(problem, rows, errors)]
+    if is_final:
+        rows = rows[[not _lies_on_a_ridge(problem, row, errors) for row in rows]]
     return rows if (sizes[rows] ** 2).sum() > _LEAST_WEIGHT * (sizes**2).sum() else rows[:0]
 
 
