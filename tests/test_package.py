@@ -12,14 +12,15 @@ import tfann
 
 # A module imports only from its own line and those above it.
 LAYERS = [
-    "errors limits text notes files model.activations",
+    "errors limits text notes files progress model.activations",
     "config",
     "tables",
     "schema",
     "model",
     "store backend",
-    "training exports",
+    "training",
     "explain design",
+    "exports",
     "api",
     "cli sklearn __init__ __main__",
 ]

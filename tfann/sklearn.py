@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from tfann.api import train
 from tfann.errors import import_extra
+from tfann.tables.table import tidy
 from tfann.tables.typed import is_arrow_frame
 
 import_extra("sklearn", "sklearn")
@@ -105,8 +106,20 @@ class _Estimator(BaseEstimator):
         if sample_weight is not None:
             settings["weight"] = f"{prefix}_weight"
             columns[settings["weight"]] = _weights(sample_weight, len(targets))
-        self.model_ = train(columns, **settings, target=names, task=task, keep_totals=True)
+        self.model_ = train(
+            columns, **settings, target=names, task=task, keep_totals=True, progress=False
+        )
         return self
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of how far predictions move when one is shuffled; they sum to 1."""
+        validation.check_is_fitted(self, "model_")
+        moves = self.model_.importance()
+        shares = (moves / moves.sum()).fillna(0).mean(axis=1)
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        found = np.array([shares.get(tidy(str(name)), 0.0) for name in names])
+        return found / (found.sum() or 1.0)
 
     def _checked(self, X: Any) -> dict[str, Any]:
         validation.check_is_fitted(self)
@@ -138,6 +151,12 @@ class Regressor(RegressorMixin, _Estimator):
         """Predictions for the rows of X, shaped as y was."""
         columns = self._checked(X)
         return self.model_.predict(columns).reshape(-1, *self.target_shape_)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
+        """The low and high ends for the rows of X: shaped as y was, with a last axis of two."""
+        columns = self._checked(X)
+        found = self.model_.predict(columns, interval=level).to_numpy()
+        return found.reshape(-1, *self.target_shape_, 3)[..., 1:]
 
 
 class Classifier(ClassifierMixin, _Estimator):

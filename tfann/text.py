@@ -39,3 +39,9 @@ def number(value: float | None, digits: int = 4) -> str:
     if value is None or math.isnan(value):
         return "-"
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def short(name: str, most: int = 30) -> str:
+    name = printable(name)
+    most = most if name.isascii() else most * 2 // 3
+    return name if len(name) <= most else name[: most - 1] + "…"

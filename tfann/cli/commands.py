@@ -2,22 +2,22 @@
 
 import shlex
 from argparse import Namespace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tfann import api
 from tfann.backend.cluster import find_cluster
 from tfann.cli import views
-from tfann.cli.terminal import Console
 from tfann.config.keys import Config
 from tfann.config.writing import as_yaml, settings_in_effect
 from tfann.errors import TfannError
+from tfann.explain.what_if import as_table, what_if_values
 from tfann.model.network import Member
 from tfann.model.prediction import output_blocks
+from tfann.schema.given import pairs
 from tfann.store.folder import CHECKPOINT, MODEL
 from tfann.store.header import summaries_json
-from tfann.text import counted, shown
+from tfann.text import counted
 
 Answer = tuple[dict[str, Any], list[str]]
 
@@ -38,17 +38,9 @@ def _next_command(args: Namespace, config: Config) -> str:
     return shlex.join(["tfann", "predict", *words])
 
 
-def train(args: Namespace, config: Config, console: Console) -> Answer:
+def train(args: Namespace, config: Config) -> Answer:
     folder = config.model_save_path
-    show_step = partial(console.show_step, config.classifies or config.shown_precision is not None)
-    model = api.train(
-        args.data,
-        config,
-        resume=args.resume,
-        watcher=None if config.chooses_networks else show_step,
-        progress=console.show_share if config.chooses_networks else None,
-        model_save_path=folder,
-    )
+    model = api.train(args.data, config, resume=args.resume, progress=True, model_save_path=folder)
     result = model.outcome | {"structure": model.structure, "model": str(folder)}
     if (cluster := find_cluster()) and not cluster.is_chief:
         return result, [*views.model_lines(model), "The chief saves the model."]
@@ -60,7 +52,7 @@ def train(args: Namespace, config: Config, console: Console) -> Answer:
     ]
 
 
-def validate(args: Namespace, config: Config, console: Console) -> Answer:
+def validate(args: Namespace, config: Config) -> Answer:
     model = api.load(config.model_save_path)
     result = model.validate(_data(args, config, "validate_data_path"), config)
     return result, views.validation_lines(
@@ -68,18 +60,46 @@ def validate(args: Namespace, config: Config, console: Console) -> Answer:
     )
 
 
-def predict(args: Namespace, config: Config, console: Console) -> Answer:
-    model, data = api.load(config.model_save_path), _data(args, config, "predict_data_path")
-    output = None if args.output == "-" else args.output or config.predict_result_save_path
+def _what_if(args: Namespace, model: api.Model) -> dict[str, list[Any]]:
+    if args.data:
+        raise TfannError("--at and --sweep take the place of a table. Give one or the other.")
+    at, sweep = pairs(args.at, model.inputs), pairs(args.sweep, model.inputs, needs_value=False)
+    return as_table(model.fitted, what_if_values(model.fitted, at, sweep, args.steps))
+
+
+def predict(args: Namespace, config: Config) -> Answer:
+    model, result = api.load(config.model_save_path), dict[str, Any]()
+    if args.at or args.sweep:  # the config's files are for its own table
+        data = result["inputs"] = _what_if(args, model)
+        output = args.output
+    else:
+        data = _data(args, config, "predict_data_path")
+        output = args.output or config.predict_result_save_path
+    output = None if args.output == "-" else output
     if output is None and args.json:
         columns: dict[str, list[Any]] = {}
         for block in output_blocks(model.fitted, data, config, args.interval, args.notes):
             for name, cells in block.added.items():
                 columns.setdefault(name, []).extend(cells.to_pylist())
-        return {"rows": len(next(iter(columns.values()))), "predictions": columns}, []
+        return {"rows": len(next(iter(columns.values()))), "predictions": columns} | result, []
     rows = model.predict_file(data, output, args.interval, args.notes, config)
     lines = [f"Wrote {counted(rows, 'row')} to {output}"] if output else []
     return {"rows": rows, "output": str(output)}, lines
+
+
+def explain(args: Namespace, config: Config) -> Answer:
+    model = api.load(config.model_save_path)
+    data = args.data or (None if args.at and not args.row else config.predict_data_path or None)
+    if data is None and not args.at:
+        raise TfannError(
+            "Say what to explain, as in `tfann explain rows.csv --row 1` or "
+            f"`tfann explain --at {shlex.quote(f'{model.inputs[0]}=...')}`."
+        )
+    found = model.explanation(data, args.row, pairs(args.at, model.inputs), args.output, config)
+    if args.json:
+        return {"rows": found.entries()}, []
+    lines = views.explanation_lines(found)
+    return {}, [*lines, f"Wrote {args.output}"] if args.output else lines
 
 
 def _member_json(member: Member, shares: Any) -> dict[str, Any]:
@@ -121,7 +141,7 @@ def _inspect_model(folder: Path, with_weights: bool) -> Answer:
     return result, lines
 
 
-def inspect(args: Namespace, config: Config, console: Console) -> Answer:
+def inspect(args: Namespace, config: Config) -> Answer:
     from tfann.schema.review import describe
     from tfann.schema.survey import survey
 
@@ -137,32 +157,31 @@ def inspect(args: Namespace, config: Config, console: Console) -> Answer:
     return {"rows": rows, "columns": summaries_json(columns), "sampled_rows": len(table)}, lines
 
 
-def export(args: Namespace, config: Config, console: Console) -> Answer:
+def export(args: Namespace, config: Config) -> Answer:
     result = api.load(config.model_save_path).export(args.format, args.output, config, args.float32)
     return result, views.export_lines(result)
 
 
-def report(args: Namespace, config: Config, console: Console) -> Answer:
+def report(args: Namespace, config: Config) -> Answer:
     api.load(config.model_save_path).report(args.output, args.data, args.figures, config)
     figures = f", and its figures to {args.figures}" if args.figures else ""
     return {"output": args.output, "figures": args.figures}, [f"Wrote {args.output}{figures}"]
 
 
-def _pairs(texts: list[str]) -> dict[str, str]:
-    for text in texts:
-        if "=" not in text:
-            raise TfannError(f"Found {shown(text)}; expected name=value, such as x1=2.5.")
-    return {name.strip(): value for name, _, value in (text.rpartition("=") for text in texts)}
-
-
-def solve(args: Namespace, config: Config, console: Console) -> Answer:
-    aims = _pairs(args.want), args.maximize, args.minimize, _pairs(args.fix), _pairs(args.bounds)
+def solve(args: Namespace, config: Config) -> Answer:
+    aims = (
+        pairs(args.want, ()),
+        args.maximize,
+        args.minimize,
+        pairs(args.fix, ()),
+        pairs(args.bounds, ()),
+    )
     model = api.load(config.model_save_path)
     result = model.solve(*aims, args.answers, args.interval)
     return result, views.solve_lines(result, model.fitted.schema)
 
 
-def tune(args: Namespace, config: Config, console: Console) -> Answer:
+def tune(args: Namespace, config: Config) -> Answer:
     result = api.tune(
         args.data, config, output=args.output, trials=args.trials, storage=args.storage
     )

@@ -10,14 +10,15 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from tfann.backend.process import gpus_allowed
 from tfann.cli.parser import build_parser
-from tfann.cli.terminal import Console, say
+from tfann.cli.terminal import Console
 from tfann.errors import TfannError
 from tfann.notes import collected_notes, logger
+from tfann.progress import say
 from tfann.text import printable
 
 
@@ -31,7 +32,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _execute(args: Namespace, console: Console) -> int:
+def _execute(args: Namespace) -> int:
     from tfann.config.reading import assignment, read_config, with_entries
 
     options = [
@@ -43,8 +44,8 @@ def _execute(args: Namespace, console: Console) -> int:
     from tfann.cli import commands
 
     trains_on_keras = args.command in ("train", "tune") and config.solver != "lm"
-    with closing(console), gpus_allowed(trains_on_keras), collected_notes() as notes:
-        result, lines = getattr(commands, args.command)(args, config, console)
+    with gpus_allowed(trains_on_keras), collected_notes() as notes:
+        result, lines = getattr(commands, args.command)(args, config)
     if args.json:
         lines = [json.dumps(_plain(result | {"notes": list(map(str, notes))}))]
     if lines:
@@ -60,7 +61,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         args = build_parser().parse_args(arguments or ["--help"])
         args.data = vars(args).get("data") or None
-        return _execute(args, console)
+        return _execute(args)
     except TfannError as error:
         say(f"Error: {error}")
         return 2

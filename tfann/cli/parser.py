@@ -20,6 +20,12 @@ class _ShowKeys(argparse.Action):
         parser.exit()
 
 
+def _add_pairs(parser: Parser, name: str, form: str, purpose: str) -> None:
+    parser.add_argument(
+        f"--{name}", action="extend", nargs="+", default=[], metavar=form, help=purpose
+    )
+
+
 def build_parser() -> Parser:
     parser = Parser(prog="tfann", description="Fit a neural network to a table, and put it to use.")
     parser.add_argument("--version", action="version", version=f"tfann {tfann.__version__}")
@@ -66,6 +72,13 @@ def build_parser() -> Parser:
     predict.add_argument("--output", metavar="FILE", help=".csv, .xlsx or .parquet; - to print")
     predict.add_argument("--interval", type=float, metavar="LEVEL", help="add one, such as 0.9")
     predict.add_argument("--notes", action="store_true", help="say what is irregular in each row")
+    _add_pairs(predict, "at", "INPUT=VALUE", "instead of a table; other inputs are typical")
+    _add_pairs(predict, "sweep", "INPUT=LOW:HIGH", "likewise, in steps; or INPUT=A,B; or INPUT")
+    predict.add_argument("--steps", type=int, default=11, metavar="N", help="of a sweep (11)")
+    explain = command("explain", "show what each input adds to a prediction", "the rows")
+    explain.add_argument("--row", type=int, metavar="N", help="only this one, counted from 1")
+    _add_pairs(explain, "at", "INPUT=VALUE", "with no table, other inputs are typical")
+    explain.add_argument("--output", metavar="FILE", help="a waterfall (.svg) or a table (.csv)")
     inspect = command("inspect", "show how a table is read, or what a model is", "either one")
     inspect.add_argument("--weights", action="store_true", help="print a model's weights")
     export = command("export", "write the model in another format, and check it")

@@ -1,6 +1,6 @@
 """Each command's result as lines of text."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Kind, Schema
 from tfann.schema.roles import ColumnSummary
 from tfann.store.header import read_assessment
-from tfann.text import counted, listed, number
+from tfann.text import counted, listed, number, short
 
-_LISTED_TRIALS = 15
+if TYPE_CHECKING:
+    from tfann.explain.explanation import Explanation
+
+_LISTED_TRIALS, _BAR_WIDTH = 15, 30
 _DIGITS = 4  # of a column's range
 
 
@@ -102,6 +105,40 @@ def validation_lines(result: dict[str, Any], precision: float | None) -> list[st
         return [*lines, "", *grid_lines(tables.confusion_grid(first))]
     lines += ["", "Bias is the mean of predicted minus measured."]
     return [*lines, tables.accuracy_text(precision)] if precision else lines
+
+
+def _bar(size: float, low: float, high: float) -> str:
+    """Left or right of a line, which stands where 0 is between `low` and `high`."""
+    unit = (high - low) / _BAR_WIDTH or 1.0
+    left, bar = round(-low / unit), "#" * round(abs(size) / unit)
+    return f"{bar:>{left}}|" if size < 0 else f"{'':{left}}|{bar}"
+
+
+def explanation_lines(found: "Explanation") -> list[str]:
+    lines, is_one = [], len(found.values) == 1
+    for bars in found.bars():
+        texts, ends = bars.texts(), (bars.sizes.min(initial=0), bars.sizes.max(initial=0))
+        first, *steps, last = (text.rjust(max(map(len, texts))) for text in texts)
+        grid = [
+            [
+                short(name, 40),
+                short(value, 24),
+                step if is_one else step.replace("+", " ", 1),
+                _bar(size, *ends),
+            ]
+            for (name, value), step, size in zip(bars.inputs, steps, bars.sizes, strict=True)
+        ]
+        if is_one:
+            lines.append(f"{bars.output}, from the model's mean prediction to this one:")
+            grid = [["baseline", "", first, ""], *grid, ["prediction", "", last, ""]]
+        else:
+            lines.append(
+                f"{bars.output}: mean sizes of the contributions to {len(found.values):,} rows"
+            )
+        lines += [*(f"  {line}" for line in grid_lines(grid)), ""]
+    if not is_one:
+        return [*lines, "--row N shows one row, and --output FILE.csv writes all."]
+    return lines[:-1]
 
 
 def export_lines(result: dict[str, Any]) -> list[str]:

@@ -155,7 +155,15 @@ def with_entries(config: Config, entries: Iterable[Entry], folder: Path = Path()
     return config
 
 
+def is_config(source: Any) -> bool:
+    return source is None or isinstance(source, str | PathLike | Mapping | Config)
+
+
 def read_config(source: ConfigSource = None, **settings: Any) -> Config:
+    if not is_config(source):
+        raise TfannError(
+            f"The config is a {type(source).__name__}; expected a YAML file's path or a dict."
+        )
     if isinstance(source, Config):
         config = source
     elif source is None or isinstance(source, Mapping):

@@ -1,45 +1,118 @@
-"""Which inputs matter, and how the prediction responds to each."""
+"""Which inputs matter, alone and in pairs, and how the prediction responds to them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from tfann.explain.additive import Additive
 from tfann.model.fitted import Fitted
+from tfann.schema.encoding import Column
 
 _POINTS, _LEVELS = 30, 12  # of one response curve
-_MOST_SINGLE, _RUNS = 100, 40  # past so many inputs, runs of them are shuffled together
-_IMPORTANCE_WORK, _ENCODING_WORK = 5e9, 50  # multiplications in all, and an input's equivalent
-_LEAST_ROWS, _MOST_ROWS = 50, 1000
-_RESPONSE_ROWS, _WIDE_RESPONSE_ROWS = 150, 30
+_SURFACE_POINTS, _LINES = 14, 6
+MOST_SINGLE, _RUNS = 100, 40  # past so many inputs, runs of them are shuffled together
+_IMPORTANCE_WORK, _LEAST_ROWS, _MOST_ROWS = 5e9, 50, 1000  # multiplications in all
+_PAIR_ROWS, _RESPONSE_ROWS, _SURFACE_ROWS = 400, 150, 50
+_WIDE_SAVING = 5  # times fewer rows
 
 
 def input_groups(count: int) -> list[np.ndarray]:
     """Each input alone or, of very many such as a spectrum's, runs of neighbours."""
-    return np.array_split(np.arange(count), count if count <= _MOST_SINGLE else _RUNS)
+    return np.array_split(np.arange(count), count if count <= MOST_SINGLE else _RUNS)
 
 
-def importance(fitted: Fitted, values: np.ndarray) -> np.ndarray:
-    """(groups, O): how far predictions move (root mean square) when one group is shuffled."""
-    groups = input_groups(values.shape[1])
-    row_work = (fitted.network.size + _ENCODING_WORK * values.shape[1]) * len(groups)
-    most = int(np.clip(_IMPORTANCE_WORK / row_work, _LEAST_ROWS, _MOST_ROWS))
-    values = values[np.random.default_rng(0).permutation(len(values))[:most]]
-    usual, moves = fitted.predict(values), []
-    for group in groups:
-        shuffled = values.copy()
-        shuffled[:, group] = np.roll(values[:, group], 1, axis=0)
-        moves.append(np.sqrt(np.nanmean((fitted.predict(shuffled) - usual) ** 2, axis=0)))
-    return np.array(moves)
+def _partners(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows, and for each another at random. A small table's are paired in every way."""
+    if len(values) ** 2 <= count:
+        return np.repeat(values, len(values), axis=0), np.tile(values, (len(values), 1))
+    rng = np.random.default_rng(0)
+    rounds = [rng.permutation(len(values)) for _ in range(count // len(values) + 1)]
+    rows = values[np.concatenate(rounds)[:count]]
+    return rows, np.roll(rows, 1, axis=0)
 
 
-def response(fitted: Fitted, values: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
-    """Settings of one input, and at each (settings, O) the mean prediction over the rows."""
-    column = fitted.schema.inputs[index]
+def _root_mean_square(moves: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.nanmean(moves**2, axis=0))
+
+
+def importance(fitted: Fitted, values: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
+    """(groups, O): how far predictions move when one run of inputs is shuffled."""
+    additive, firsts = Additive(fitted), [group[0] for group in groups]
+    count = np.clip(_IMPORTANCE_WORK / (fitted.network.size * len(groups)), _LEAST_ROWS, _MOST_ROWS)
+    (rows, partners), moves = _partners(values, int(count)), []
+    for block in additive.blocks(len(rows)):
+        terms = additive.terms(rows[block])
+        sums = additive.bias + terms.sum(axis=1, keepdims=True)
+        changes = additive.terms(partners[block]) - terms
+        if len(groups) < values.shape[1]:
+            changes = np.add.reduceat(changes, firsts, axis=1)
+        moves.append(additive.predictions(sums + changes) - additive.predictions(sums))
+    return _root_mean_square(np.concatenate(moves))
+
+
+def _fewer_if_wide(count: int, values: np.ndarray) -> int:
+    return count if values.shape[1] <= MOST_SINGLE else count // _WIDE_SAVING
+
+
+def interaction(fitted: Fitted, values: np.ndarray, pair: tuple[int, int]) -> np.ndarray:
+    """(O,): the deviation of what two inputs do together, beyond what each does alone."""
+    rows, partners = _partners(values, _fewer_if_wide(_PAIR_ROWS, values))
+    # Each input has a partner of its own, or inputs that move together would seem to interact more.
+    sources = partners, np.roll(partners, len(partners) // 2 + 1, axis=0)
+    changed = np.tile(rows, (2, 2, 1, 1))
+    changed[1, :, :, pair[0]], changed[:, 1, :, pair[1]] = (
+        source[:, index] for source, index in zip(sources, pair, strict=True)
+    )
+    found = fitted.predict(changed.reshape(-1, rows.shape[1])).reshape(2, 2, len(rows), -1)
+    return _root_mean_square(found[1, 1] - found[1, 0] - found[0, 1] + found[0, 0]) / 2
+
+
+@dataclass(frozen=True)
+class Sweep:
+    input: int
+    column: Column
+    settings: np.ndarray
+    is_discrete: bool  # nothing is known of what lies between them
+
+
+@dataclass(frozen=True)
+class Surface:
+    sweeps: tuple[Sweep, ...]
+    means: np.ndarray  # (settings of each sweep..., O): the mean prediction over the rows
+
+
+def _sweep(fitted: Fitted, values: np.ndarray, index: int, points: int, most: int) -> Sweep:
+    """A category's commonest levels, a number's own settings if it has at `most` so many."""
+    column, own = fitted.schema.inputs[index], values[:, index]
     if column.levels:
-        codes = values[:, index][values[:, index] >= 0].astype(int)
-        settings = np.sort(np.argsort(-np.bincount(codes, minlength=1), kind="stable")[:_LEVELS])
-    else:
-        settings = column.spread(np.linspace(0, 1, _POINTS))
-    count = _RESPONSE_ROWS if values.shape[1] <= _MOST_SINGLE else _WIDE_RESPONSE_ROWS
-    rows = values[np.random.default_rng(0).permutation(len(values))[:count]]
-    grid = np.tile(rows, (len(settings), 1))
-    grid[:, index] = np.repeat(settings, len(rows))
-    return settings, np.nanmean(fitted.predict(grid).reshape(len(settings), len(rows), -1), axis=1)
+        counts = np.bincount(own[own >= 0].astype(int), minlength=1)
+        commonest = np.argsort(-counts, kind="stable")[: min(_LEVELS, max(most, points // 2))]
+        return Sweep(index, column, np.sort(commonest), True)
+    settings = np.unique(own[np.isfinite(own)])
+    if len(settings) <= most and {column.low, column.high} <= set(settings):
+        return Sweep(index, column, settings, True)
+    return Sweep(index, column, column.spread(np.linspace(0, 1, points)), False)
+
+
+def _surface(fitted: Fitted, values: np.ndarray, sweeps: Sequence[Sweep], count: int) -> Surface:
+    rows = values[
+        np.random.default_rng(0).permutation(len(values))[: _fewer_if_wide(count, values)]
+    ]
+    grids = np.meshgrid(*(sweep.settings for sweep in sweeps), indexing="ij")
+    changed = np.tile(rows, (grids[0].size, 1))
+    for sweep, grid in zip(sweeps, grids, strict=True):
+        changed[:, sweep.input] = np.repeat(grid, len(rows))
+    found = fitted.predict(changed).reshape(*grids[0].shape, len(rows), -1)
+    return Surface(tuple(sweeps), np.nanmean(found, axis=-2))
+
+
+def response(fitted: Fitted, values: np.ndarray, index: int) -> Surface:
+    return _surface(fitted, values, [_sweep(fitted, values, index, _POINTS, 2)], _RESPONSE_ROWS)
+
+
+def pair_response(fitted: Fitted, values: np.ndarray, pair: tuple[int, int]) -> Surface:
+    """The input with fewer settings comes second."""
+    sweeps = [_sweep(fitted, values, index, _SURFACE_POINTS, _LINES) for index in pair]
+    sweeps.sort(key=lambda sweep: -len(sweep.settings))
+    return _surface(fitted, values, sweeps, _SURFACE_ROWS)

@@ -1,110 +1,39 @@
-"""The report's figures, each as SVG with the numbers behind it."""
+"""The report's figures, each with the numbers behind it."""
 
-import io
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-import matplotlib
 import numpy as np
-from markupsafe import Markup
-from matplotlib.figure import Figure as Canvas
 
+from tfann.explain.canvas import BLUE, GREY, ORANGE, Figure, dots, legend, logarithmic
+from tfann.explain.effects import Surface, Sweep
 from tfann.model.network import Network
 from tfann.schema.encoding import Column, Kind
 from tfann.tables.dates import DAY
-from tfann.text import printable
+from tfann.text import short
 
 MOST_BARS = 15
-BLUE, ORANGE, GREY = "#1f6aa5", "#d9772b", "#8a8f98"
-_MARGINS = (0.72, 0.45, 0.2, 0.2)  # inches: left, bottom, right and top
-# Text stays text, so the browser's fonts draw any script, and a $ is not taken for mathematics.
-_STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "tfann",
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-}
-
-
-@dataclass(frozen=True)
-class Figure:
-    svg: Markup  # Matplotlib has escaped the text in it
-    numbers: dict[str, Any]
-
-
-def short(name: str, most: int = 30) -> str:
-    name = printable(name)
-    most = most if name.isascii() else most * 2 // 3
-    return name if len(name) <= most else name[: most - 1] + "…"
-
-
-def _figure(
-    draw: Callable[[Any], None],
-    numbers: dict[str, Any],
-    size: tuple[float, float] = (4.2, 3.3),
-    has_plain_axes: bool = False,
-) -> Figure:
-    """Plain axes, with only numbers as ticks, get fixed margins: fitting them doubles the time."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # of glyphs
-        canvas = Canvas(figsize=size, layout="none" if has_plain_axes else "constrained")
-        axes, text = canvas.subplots(), io.StringIO()
-        if has_plain_axes:
-            left, bottom, right, top = np.divide(_MARGINS, size * 2)
-            axes.set_position((left, bottom, 1 - left - right, 1 - bottom - top))
-            axes.locator_params(nbins=5)
-            axes.ticklabel_format(scilimits=(-3, 5))
-        draw(axes)
-        canvas.savefig(
-            text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
-        )
-    return Figure(Markup(text.getvalue()[text.getvalue().index("<svg") :]), numbers)
-
-
-def _logarithmic(axes: Any, which: str) -> None:
-    axes.set(**{f"{which}scale": "log"})
-    axis = getattr(axes, f"{which}axis")
-    low, high = axis.get_view_interval()
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter("{x:g}" if high < 5 * low else "")
-
-
-def _dots(axes: Any, x: np.ndarray, y: np.ndarray) -> None:
-    is_dense = len(x) > 300
-    axes.plot(
-        x,
-        y,
-        ".",
-        color=BLUE,
-        markersize=4 if is_dense else 7,
-        alpha=0.4 if is_dense else 0.75,
-        markeredgewidth=0,
-    )
 
 
 def parity(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
     def draw(axes: Any) -> None:
         ends = [np.min([truth, predicted]), np.max([truth, predicted])]
         axes.plot(ends, ends, color=GREY, linewidth=1)
-        _dots(axes, truth, predicted)
+        dots(axes, truth, predicted)
         axes.set(xlabel=f"measured {short(target.name)}", ylabel="predicted")
         if target.log and ends[0] > 0:
-            _logarithmic(axes, "x")
-            _logarithmic(axes, "y")
+            logarithmic(axes, "x")
+            logarithmic(axes, "y")
 
-    return _figure(draw, {"measured": truth, "predicted": predicted}, has_plain_axes=not target.log)
+    return Figure(draw, {"measured": truth, "predicted": predicted}, has_plain_axes=not target.log)
 
 
 def residuals(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
     def draw(axes: Any) -> None:
         axes.axhline(0, color=GREY, linewidth=1)
-        _dots(axes, predicted, truth - predicted)
+        dots(axes, predicted, truth - predicted)
         axes.set(xlabel=f"predicted {short(target.name)}", ylabel="measured − predicted")
 
-    return _figure(
+    return Figure(
         draw, {"predicted": predicted, "residual": truth - predicted}, has_plain_axes=True
     )
 
@@ -112,7 +41,7 @@ def residuals(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figur
 def drift(column: Column, times: np.ndarray, errors: np.ndarray) -> Figure:
     def draw(axes: Any) -> None:
         axes.axhline(0, color=GREY, linewidth=1)
-        _dots(axes, times, errors)
+        dots(axes, times, errors)
         axes.set(xlabel=short(column.name), ylabel="measured − predicted")
         if column.kind is Kind.DATE and np.isfinite(times).any():
             ticks = np.linspace(np.nanmin(times), np.nanmax(times), 3)
@@ -120,7 +49,7 @@ def drift(column: Column, times: np.ndarray, errors: np.ndarray) -> Figure:
             axes.set_xticks(ticks, [column.show(tick)[:digits] for tick in ticks])
 
     shown = times if column.kind is Kind.NUMBER else list(map(column.show, times))
-    return _figure(draw, {"time": shown, "residual": errors})
+    return Figure(draw, {"time": shown, "residual": errors})
 
 
 def learning_curve(history: np.ndarray) -> Figure:
@@ -136,9 +65,9 @@ def learning_curve(history: np.ndarray) -> Figure:
         axes.set(xlabel="step", ylabel="loss (scaled units)")
         axes.locator_params(axis="x", nbins=5)
         if (loss > 0).all():
-            _logarithmic(axes, "y")
+            logarithmic(axes, "y")
 
-    return _figure(draw, {"step": step, "loss": loss, "held_out_loss": held})
+    return Figure(draw, {"step": step, "loss": loss, "held_out_loss": held})
 
 
 def importance(names: list[str], moves: np.ndarray, unit: str) -> Figure:
@@ -150,36 +79,85 @@ def importance(names: list[str], moves: np.ndarray, unit: str) -> Figure:
         axes.set_yticks(range(len(top)), [short(names[i], 24) for i in top])
         axes.set(xlabel=f"change in {short(unit, 24)}", ylim=(len(top) - 0.4, -0.6))
 
-    return _figure(draw, {"input": [names[i] for i in order], "change": moves[order]})
+    return Figure(draw, {"input": [names[i] for i in order], "change": moves[order]})
 
 
-def response(
-    column: Column, settings: np.ndarray, curves: dict[str, np.ndarray], limits: tuple[float, float]
-) -> Figure:
-    texts = [column.show(setting) for setting in settings]
+def _places(sweep: Sweep, values: np.ndarray) -> np.ndarray:
+    """Where values lie on the input's axis."""
+    if not sweep.column.levels:
+        return values
+    is_shown = np.isin(values, sweep.settings)
+    return np.where(is_shown, np.searchsorted(sweep.settings, values), np.nan)
 
+
+def _input_axis(axes: Any, which: str, sweep: Sweep) -> None:
+    column, settings = sweep.column, sweep.settings
+    axes.set(**{f"{which}label": short(column.name)})
+    if column.log:
+        logarithmic(axes, which)
+    if sweep.is_discrete:
+        axes.margins(**{which: 0.2})
+    elif column.kind is Kind.NUMBER:
+        return
+    ticks = settings if sweep.is_discrete else settings[[0, len(settings) // 2, -1]]
+    labels = [short(column.show(t)[: 10 if column.kind is Kind.DATE else None], 12) for t in ticks]
+    slant = (
+        {"rotation": 35, "ha": "right"} if which == "x" and column.kind is not Kind.NUMBER else {}
+    )
+    getattr(axes, f"set_{which}ticks")(_places(sweep, ticks), labels, **slant)
+
+
+def _cells(sweep: Sweep) -> np.ndarray:
+    if sweep.column.kind is Kind.NUMBER:
+        return sweep.settings
+    return np.array(list(map(sweep.column.show, sweep.settings)), object)
+
+
+def response(sweep: Sweep, curves: dict[str, np.ndarray], limits: tuple[float, float]) -> Figure:
     def draw(axes: Any) -> None:
-        x = np.arange(len(settings)) if column.levels else settings
+        x, style = _places(sweep, sweep.settings), "o" if sweep.is_discrete else "-"
         for curve in curves.values():
-            axes.plot(
-                x, curve, "o" if column.levels else "-", color=BLUE if len(curves) == 1 else None
-            )
-        axes.set(xlabel=short(column.name), ylim=limits)
+            axes.plot(x, curve, style, color=BLUE if len(curves) == 1 else None)
+        axes.set(ylim=limits)
         if len(curves) > 1:
-            axes.legend([" " + short(name, 14) for name in curves], frameon=False, fontsize=7)
-        if column.kind is not Kind.NUMBER:
-            ticks = range(len(x)) if column.levels else (0, len(x) // 2, len(x) - 1)
-            labels = [
-                short(texts[i][:10] if column.kind is Kind.DATE else texts[i], 12) for i in ticks
-            ]
-            axes.margins(x=0.2 if column.levels else 0.05)
-            axes.set_xticks(x[list(ticks)], labels, rotation=35, ha="right")
-        elif column.log:
-            _logarithmic(axes, "x")
+            legend(axes, list(curves))
+        _input_axis(axes, "x", sweep)
 
-    is_number = column.kind is Kind.NUMBER
-    numbers = {"setting": settings if is_number else texts} | curves
-    return _figure(draw, numbers, (2.9, 2.3), has_plain_axes=is_number and not column.log)
+    is_plain = sweep.column.kind is Kind.NUMBER and not sweep.column.log
+    return Figure(draw, {"setting": _cells(sweep)} | curves, (2.9, 2.3), is_plain)
+
+
+def interaction(
+    surface: Surface, output: int, name: str, values: np.ndarray, truth: np.ndarray | None
+) -> Figure:
+    """Lines for an input with few settings, or else contours; and the rows `values` as dots."""
+    (across, along), heights = surface.sweeps, surface.means[..., output]
+    x, others = _places(across, values[:, across.input]), values[:, along.input]
+
+    def draw_lines(axes: Any) -> None:
+        style = "o-" if across.is_discrete else "-"
+        lines = axes.plot(_places(across, across.settings), heights, style)
+        legend(axes, list(map(along.column.show, along.settings)), along.column.name)
+        for line, setting in zip(lines, along.settings, strict=True):
+            if truth is not None:
+                dots(axes, x[others == setting], truth[others == setting], line.get_color())
+        axes.set(ylabel=short(name))
+        _input_axis(axes, "x", across)
+
+    def draw_contours(axes: Any) -> None:
+        filled = axes.contourf(across.settings, along.settings, heights.T, 9, cmap="YlGnBu_r")
+        axes.figure.colorbar(filled, ax=axes, label=short(name))
+        dots(axes, x, others, "black")
+        for which, sweep in zip("xy", surface.sweeps, strict=True):
+            axes.set(**{f"{which}lim": sweep.settings[[0, -1]]})
+            _input_axis(axes, which, sweep)
+
+    numbers = {
+        "first": np.repeat(_cells(across), len(along.settings)),
+        "second": np.tile(_cells(along), len(across.settings)),
+        "predicted": heights.ravel(),
+    }
+    return Figure(draw_lines if along.is_discrete else draw_contours, numbers)
 
 
 def drawing(network: Network, inputs: list[str], outputs: list[str]) -> Figure:
@@ -210,4 +188,4 @@ def drawing(network: Network, inputs: list[str], outputs: list[str]) -> Figure:
         axes.set(ylim=(-5.2, 4))
         axes.set_axis_off()
 
-    return _figure(draw, {"layer": titles, "units": sizes})
+    return Figure(draw, {"layer": titles, "units": sizes})

@@ -5,7 +5,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from tfann.text import printable
+from tfann.explain.score_tables import evaluation_grid
+from tfann.explain.verdict import verdict
+from tfann.model.fitted import Fitted
+from tfann.text import counted, listed, printable
 
 
 def _cleaned(value: Any) -> Any:
@@ -13,7 +16,9 @@ def _cleaned(value: Any) -> Any:
 
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("tfann.explain"),
+    loader=jinja2.ChoiceLoader(
+        [jinja2.PackageLoader(f"tfann.{own}") for own in ("explain", "exports")]
+    ),
     autoescape=True,
     finalize=_cleaned,
     undefined=jinja2.StrictUndefined,
@@ -25,3 +30,19 @@ _TEMPLATES = jinja2.Environment(
 
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
+
+
+def summary(fitted: Fitted, precision: float | None) -> str:
+    """What a notebook shows for a model."""
+    evaluation, names = fitted.outcome.evaluation, [own.name for own in fitted.schema.targets]
+    targets = [
+        {
+            "name": name,
+            "verdict": verdict(evaluation, name).text,
+            "scores": evaluation_grid(evaluation, name, "rows", precision),
+        }
+        for name in names
+    ]
+    inputs = listed((column.name for column in fitted.schema.inputs), 12)
+    size = f"{counted(fitted.network.size, 'weight')}, fitted to {fitted.outcome.rows:,} rows"
+    return render("summary.html", targets=targets, inputs=inputs, size=size)

@@ -1,23 +1,21 @@
 """One self-contained HTML page about a model."""
 
-from functools import cache, partial
 from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tfann.config.keys import Config
 from tfann.errors import TfannError
-from tfann.explain import effects, figures
+from tfann.explain import plots
 from tfann.explain.evidence import gather
 from tfann.explain.methods import methods
 from tfann.explain.pages import render
+from tfann.explain.plots import Plot
 from tfann.explain.score_tables import Grid, accuracy_text, column_grid
-from tfann.explain.sections import Plot, Sources, section
+from tfann.explain.sections import section
+from tfann.explain.study import Study
 from tfann.files import check_writable
 from tfann.model.fitted import Fitted
-from tfann.model.prediction import time_input
 from tfann.model.records import Records
 from tfann.notes import Severity, collected_notes
 from tfann.schema.roles import ColumnSummary
@@ -26,7 +24,6 @@ from tfann.tables.write import own_block, write_file
 
 _LISTED_COLUMNS, _LONGEST_RUN = 60, 8
 _MOST_NOTES = 40
-_LEAST_ROWS, _MADE_UP_ROWS = 10, 500  # for importance and response curves
 
 
 def _column_grid(columns: dict[str, ColumnSummary]) -> Grid:
@@ -39,16 +36,6 @@ def _column_grid(columns: dict[str, ColumnSummary]) -> Grid:
             run[3:-1] = [[f"… {len(run) - 4} more like these", *("" for _ in header[1:])]]
         grid += run
     return grid
-
-
-def _network(fitted: Fitted) -> Plot:
-    caption = "At most 8 units of a layer are drawn."
-    if len(fitted.network.members) > 1:
-        caption = f"The member with the greatest share. {caption}"
-    names = [column.name for column in fitted.schema.inputs]
-    return Plot(
-        "network", figures.drawing(fitted.network, names, fitted.schema.output_names()), caption
-    )
 
 
 def _legend(fitted: Fitted, config: Config) -> str:
@@ -64,10 +51,10 @@ def _legend(fitted: Fitted, config: Config) -> str:
     return f"{text} {accuracy_text(config.precision)}" if config.shown_precision else text
 
 
-def _write_figures(plots: list[Plot], folder: Path, guard: Guard) -> None:
-    for plot, suffix in product(plots, (".svg", ".csv")):  # all or none
+def _write_figures(drawn: list[Plot], folder: Path, guard: Guard) -> None:
+    for plot, suffix in product(drawn, (".svg", ".csv")):  # all or none
         guard.check(folder / (plot.name + suffix), is_named=False)
-    for plot in plots:
+    for plot in drawn:
         with guard.replacing(folder / f"{plot.name}.svg", is_named=False) as draft:
             draft.write_text(plot.figure.svg, "utf-8")
         with guard.replacing(folder / f"{plot.name}.csv", is_named=False) as draft:
@@ -97,25 +84,14 @@ def write_report(
         notes += reading_notes
     warnings_first = sorted(notes, key=lambda note: note.severity is not Severity.WARNING)
 
-    rows_are_made_up = evidence is None or len(evidence.sample.lines) < _LEAST_ROWS
-    if evidence and not rows_are_made_up:
-        values = evidence.sample.values
-    else:
-        rng = np.random.default_rng(0)
-        values = np.column_stack(
-            [c.spread(rng.random(_MADE_UP_ROWS)) for c in fitted.schema.inputs]
-        )
-    moves, network = effects.importance(fitted, values), _network(fitted)
+    study = Study(fitted, trained, records, evidence)
     targets = range(len(fitted.schema.targets))
-    held_out = [] if fitted.schema.classes else records.held_out_numbers()
-    time = time_input(fitted.schema, trained.time)
-    response = cache(partial(effects.response, fitted, values))  # it has all targets' curves
-    sources = Sources(evidence, held_out, time, response, moves, trained.shown_precision)
-    sections = [section(fitted, index, sources) for index in targets]
+    sections = [section(study, index, trained.shown_precision) for index in targets]
+    network = [*plots.network(study, 0), *plots.learning_curve(study, 0)]
     page = render(
         "report.html",
         sections=sections,
-        rows_are_made_up=rows_are_made_up,
+        rows_are_made_up=study.rows is None,
         network=network,
         columns=_column_grid(fitted.outcome.columns),
         notes=[str(note) for note in warnings_first][:_MOST_NOTES],
@@ -123,7 +99,7 @@ def write_report(
         legend=_legend(fitted, trained),
     )
     if figure_folder:
-        plots = [plot for own in sections for plot in (*own.plots, *own.responses)]
-        _write_figures([*plots, network], figure_folder, guard)
+        drawn = [p for own in sections for p in (*own.plots, *own.responses, *own.interactions)]
+        _write_figures(drawn + network, figure_folder, guard)
     with guard.replacing(path) as draft:
         draft.write_text(page, "utf-8")

@@ -10,4 +10,5 @@ FORMATS = {
     "matlab": "matlab",
     "excel": "excel",
     "equation": "equation",
+    "html": "page",
 }

@@ -53,6 +53,27 @@ def _check_rows(interface: Interface, guards_inputs: bool) -> tuple[np.ndarray, 
     return values, np.arange(len(values)) >= len(values) - faults
 
 
+def compare(interface: Interface, found: np.ndarray, expected: np.ndarray, what: str) -> float:
+    """Gives the largest difference of two arrays (..., O), unless it is too large."""
+    targets = interface.fitted.schema.targets
+    spread = [1.0 if t.levels else t.deviation or abs(t.high) or 1.0 for t in targets]
+    distances = np.abs(expected - [target.low for target in targets])
+    allowed = TOLERANCE * np.maximum(spread, _FAR_SHARE * distances)
+    differences = np.where(np.isnan(expected) & np.isnan(found), 0, np.abs(found - expected))
+    if not (differences <= np.nan_to_num(allowed)).all():
+        advice = (
+            " float32 may be too coarse for it: try onnx, or c in float64."
+            if interface.is_float32
+            else ""
+        )
+        raise TfannError(
+            f"The export's {what} differ from tfann's by up to {np.max(differences):.3g} on its "
+            f"check rows, more than {TOLERANCE:g} of the target's spread, so it was not "
+            f"written.{advice}"
+        )
+    return float(differences.max(initial=0))
+
+
 def check(form: Format, interface: Interface, draft: Path) -> Check:
     schema = interface.fitted.schema
     values, is_faulty = _check_rows(interface, form.guards_inputs)
@@ -64,18 +85,4 @@ def check(form: Format, interface: Interface, draft: Path) -> Check:
     expected = interface.fitted.predict(values)
     expected[is_faulty] = np.nan
     found = form.run(interface, draft, given).reshape(expected.shape) + interface.output_offsets
-    spread = [1.0 if t.levels else t.deviation or abs(t.high) or 1.0 for t in schema.targets]
-    distances = np.abs(expected - [target.low for target in schema.targets])
-    allowed = TOLERANCE * np.maximum(spread, _FAR_SHARE * distances)
-    differences = np.where(np.isnan(expected) & np.isnan(found), 0, np.abs(found - expected))
-    if not (differences <= np.nan_to_num(allowed)).all():
-        advice = (
-            " float32 may be too coarse for it: try onnx, or c in float64."
-            if interface.is_float32
-            else ""
-        )
-        raise TfannError(
-            f"The export differs from predict by up to {np.max(differences):.3g} on its check "
-            f"rows, more than {TOLERANCE:g} of the target's spread, so it was not written.{advice}"
-        )
-    return Check(float(differences.max()), len(values))
+    return Check(compare(interface, found, expected, "predictions"), len(values))

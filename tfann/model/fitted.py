@@ -6,16 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tfann.errors import TfannError
-from tfann.model.intervals import Calibration, Unknowns
+from tfann.model.intervals import Calibration, Unknowns, rows_needed
 from tfann.model.network import Network
 from tfann.model.outcome import Outcome
 from tfann.model.region import Region
+from tfann.model.ties import Tie
 from tfann.schema.encoding import Schema
 
 Forward = Callable[[np.ndarray], np.ndarray]  # from features to outputs
 HISTORY_COLUMNS = ("step", "loss", "accuracy", "held_out_loss", "seconds")
 # Distances from the data's region, whose edge is 1.
-_UNLIKE, _MEANINGLESS = 3, 20
+UNLIKE, MEANINGLESS = 3, 20
 _BLOCK_FEATURES = 2_000_000  # bounds the memory of one call
 
 
@@ -45,6 +46,8 @@ class Fitted:
     schema: Schema
     network: Network
     region: Region
+    quantiles: np.ndarray  # (inputs, Q), as `typical.fit_quantiles` gives them
+    ties: tuple[Tie, ...]
     calibrations: tuple[Calibration, ...]  # one for each target, or none
     unknowns: tuple[Unknowns, ...]  # likewise
     history: np.ndarray  # (checks, HISTORY_COLUMNS)
@@ -65,15 +68,19 @@ class Fitted:
                 )
         return np.concatenate(found, axis=1)
 
+    def has_intervals(self, level: float) -> bool:
+        counts = [len(own.ratios) for own in self.calibrations]
+        return bool(counts) and min(counts) >= rows_needed(level)
+
     def unlike_training(self, values: np.ndarray) -> np.ndarray:
         """The rows far from the data although each of their numbers is within its range."""
         numbers = values[:, self.schema.smooth_inputs]
-        low, high = self.schema.smooth_ranges
+        low, high = self.schema.ranges[:, self.schema.smooth_inputs]
         found = ((numbers >= low) & (numbers <= high)).all(axis=1)
         with np.errstate(all="ignore"):
             smooth = (self.schema.encode(block) for block in _blocks(self.schema, values))
             return found & np.concatenate(
-                [self.region.tolerant.excludes(x, _UNLIKE) for x in smooth]
+                [self.region.tolerant.excludes(x, UNLIKE) for x in smooth]
             )
 
     def _distance(self, values: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -85,7 +92,7 @@ class Fitted:
             x = self.schema.encode(values)
         distance = self.region.distances(x).min(axis=1)
         is_filled = np.isnan(values[:, self.schema.smooth_inputs]).any(axis=1)
-        return np.where(is_filled, distance.clip(max=_UNLIKE), distance)
+        return np.where(is_filled, distance.clip(max=UNLIKE), distance)
 
     def _half_widths(
         self, level: float, values: np.ndarray, x: np.ndarray, outputs: np.ndarray
@@ -111,6 +118,6 @@ class Fitted:
                 half, away = own.widened(half, level, values, reach), np.maximum(distance, reach)
             # So far away, its width is a guess; and one as wide as the target's range says nothing.
             is_vast = half * target.scale > np.ptp(ends)
-            is_void = (distance > _MEANINGLESS) | ((away > _UNLIKE) & is_vast)
+            is_void = (distance > MEANINGLESS) | ((away > UNLIKE) & is_vast)
             halves.append(np.where(is_void, np.nan, half))
         return np.array(halves).T

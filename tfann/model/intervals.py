@@ -9,10 +9,10 @@ from tfann.errors import TfannError
 from tfann.schema.encoding import UNSEEN, Schema
 
 # Part of the saved format: stored coefficients mean something only with these values.
-_FEATURE_REACH = 3  # deviations, beyond which a feature says no more about the error
-_MEAN_ABSOLUTE = 0.8  # of a standard normal; centres that term
-_DISTANCE_REACH, _USUAL_DISTANCE, _DISTANCE_GAIN = 1.5, 0.6, 3  # standardise the region's distance
-_AWAY = 1.2  # the distance past which no error was measured; the region's edge is 1
+FEATURE_REACH = 3  # deviations, beyond which a feature says no more about the error
+MEAN_ABSOLUTE = 0.8  # of a standard normal; centres that term
+DISTANCE_REACH, USUAL_DISTANCE, DISTANCE_GAIN = 1.5, 0.6, 3  # standardise the region's distance
+AWAY = 1.2  # the distance past which no error was measured; the region's edge is 1
 
 LEVELS = np.array([0, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999])  # at which `Unknowns` holds quantiles
 
@@ -40,14 +40,24 @@ class ErrorTerms:
     def __call__(self, x: np.ndarray, output: np.ndarray, distance: np.ndarray) -> np.ndarray:
         hats = [np.interp(output, self.knots, row) for row in np.eye(len(self.knots))]
         standard = (x[:, : len(self.center)] - self.center) / self.scale
-        standard = standard.clip(-_FEATURE_REACH, _FEATURE_REACH)
-        remoteness = _DISTANCE_GAIN * (distance.clip(0, _DISTANCE_REACH) - _USUAL_DISTANCE)
-        sizes = abs(standard) - _MEAN_ABSOLUTE
+        standard = standard.clip(-FEATURE_REACH, FEATURE_REACH)
+        remoteness = DISTANCE_GAIN * (distance.clip(0, DISTANCE_REACH) - USUAL_DISTANCE)
+        sizes = abs(standard) - MEAN_ABSOLUTE
         return np.column_stack([np.ones(len(x)), *hats, remoteness, standard, sizes])
 
     def penalties(self, on_output: float, on_features: float) -> np.ndarray:
         values = [_FREE, on_output, _DISTANCE_PENALTY, on_features]
         return np.repeat(values, [1, len(self.knots), 1, 2 * len(self.center)])
+
+
+def rows_needed(level: float) -> int:
+    """Held-out ones, for an interval at this level."""
+    return math.ceil(level / (1 - level) - _ROUNDING)
+
+
+def level_weights(level: float) -> np.ndarray:
+    """By which quantiles at the LEVELS give that at `level`."""
+    return np.array([np.interp(level, LEVELS, row) for row in np.eye(len(LEVELS))])
 
 
 @dataclass(frozen=True)
@@ -64,7 +74,7 @@ class Unknowns:
         self, half: np.ndarray, level: float, values: np.ndarray, reach: np.ndarray
     ) -> np.ndarray:
         """`reach` is the multiple of `harder` that holds for each row."""
-        at = np.array([np.interp(level, LEVELS, row) for row in np.eye(len(LEVELS))])
+        at = level_weights(level)
         squares = np.maximum(half, reach * (self.harder @ at)) ** 2
         squares += np.isnan(values) @ (self.missing @ at) ** 2
         return np.sqrt(squares + (values == UNSEEN) @ (self.unseen @ at) ** 2)
@@ -88,21 +98,24 @@ class Calibration:
     bounds: np.ndarray  # the least and greatest such logarithm among the held-out rows
     ratios: np.ndarray  # absolute error over expected error, sorted
 
-    def half_width(
-        self, level: float, x: np.ndarray, output: np.ndarray, distance: np.ndarray
-    ) -> np.ndarray:
+    def ratio(self, level: float) -> float:
         rank = math.ceil((len(self.ratios) + 1) * level - _ROUNDING)
         if rank > len(self.ratios):
-            needed = math.ceil(level / (1 - level) - _ROUNDING)
+            needed = rows_needed(level)
             raise TfannError(
                 f"A {level:g} interval needs at least {needed:,} held-out rows, and the model has "
                 f"{len(self.ratios):,}. Ask for a lower level, or train on more rows."
             )
+        return float(self.ratios[max(rank, 1) - 1])
+
+    def half_width(
+        self, level: float, x: np.ndarray, output: np.ndarray, distance: np.ndarray
+    ) -> np.ndarray:
         size = (self.terms(x, output, distance) @ self.coefficients).clip(*self.bounds)
         # Away from the data, start from a usual error and grow.
-        away = (distance - _AWAY).clip(0)
+        away = (distance - AWAY).clip(0)
         size += np.minimum(away, 1) * (self.coefficients[0] - size).clip(0)
-        return self.ratios[max(rank, 1) - 1] * np.exp(size) * (1 + away)
+        return self.ratio(level) * np.exp(size) * (1 + away)
 
 
 def _fit_log_size(basis: np.ndarray, errors: np.ndarray, penalties: np.ndarray) -> np.ndarray:

@@ -20,14 +20,18 @@ TIME_COLUMN = "time_value"  # in cross_validation.csv
 _UNLIKE = "a combination unlike any in training, though each input is in range (a guess)"
 
 
+def block_values(table: Table, fitted: Fitted, options: Files, findings: Findings) -> np.ndarray:
+    findings.start_block(len(table))
+    values = input_values(table, fitted.schema, options, findings)
+    findings.add_rows(table, fitted.unlike_training(values), _UNLIKE)
+    return values
+
+
 def input_blocks(
     data: Any, fitted: Fitted, options: Files, findings: Findings
 ) -> Iterator[tuple[Table, np.ndarray]]:
     for table in named_blocks(data, fitted.schema, options, keeps_empty_rows=True):
-        findings.start_block(len(table))
-        values = input_values(table, fitted.schema, options, findings)
-        findings.add_rows(table, fitted.unlike_training(values), _UNLIKE)
-        yield table, values
+        yield table, block_values(table, fitted, options, findings)
     findings.report()
 
 
@@ -63,7 +67,7 @@ def time_input(schema: Schema, named: str | None) -> int | None:
     return next(iter(chosen or [i for i in places if schema.inputs[i].kind is Kind.DATE]), None)
 
 
-def _free_name(name: str, taken: set[str]) -> str:
+def free_name(name: str, taken: set[str]) -> str:
     candidates = (f"{name}_{n}" if n > 1 else name for n in range(1, len(taken) + 2))
     free = next(candidate for candidate in candidates if candidate.casefold() not in taken)
     if free != name:
@@ -104,5 +108,5 @@ def output_blocks(
             _mark_clipped(fitted.schema, predicted if level is None else predicted[0], findings)
             added["notes"] = pa.array(["; ".join(texts) for texts in findings.row_notes])
         taken = {name.casefold() for name in table.names}
-        added = {_free_name(name, taken): column for name, column in added.items()}
+        added = {free_name(name, taken): column for name, column in added.items()}
         yield Block(table, added, _quantities(table, fitted.schema))

@@ -13,7 +13,6 @@ from tfann.notes import Severity, note
 from tfann.text import counted, listed, number, shown
 
 LEVEL = 0.9
-_LEAST_CALIBRATION = 9  # rows, for that level
 _COVERAGE_ROWS = 20_000  # of each block
 _FORESEEN = 1.5  # times the error for related rows, which is only a guide
 _CLEARLY, _CHANCE = 1.25, 3  # a ratio of errors, and standard errors of it
@@ -74,13 +73,12 @@ def _warn_if_worse(fitted: Fitted, found: Assessment) -> None:
 
 def validate(fitted: Fitted, blocks: Iterable[Rows], precision: float) -> Validation:
     schema, assessor = fitted.schema, Assessor(fitted.schema, precision)
-    has_intervals = all(len(own.ratios) >= _LEAST_CALIBRATION for own in fitted.calibrations)
     counts = np.zeros((2, 2, len(schema.targets)))  # new and known rows; those inside and all
     for rows in blocks:
         assessor.add(
             fitted.predict(rows.values), rows, far_outside(schema, rows.values, rows.truth)
         )
-        if fitted.calibrations and has_intervals:
+        if fitted.has_intervals(LEVEL):
             rows = rows.take(np.arange(0, len(rows.lines), len(rows.lines) // _COVERAGE_ROWS + 1))
             _, low, high = fitted.predict(rows.values, LEVEL)
             flags = np.array([(low <= rows.truth) & (rows.truth <= high), ~np.isnan(rows.truth)])

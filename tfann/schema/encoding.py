@@ -21,6 +21,7 @@ NO_ANSWER = np.inf  # in place of a value, it leaves its row without a predictio
 
 _CACHED_FEATURES = 100_000  # a block of this many stays in the processor's cache
 _LARGEST_EXPONENT = 700  # exp of more overflows
+RANGE_DIGITS = 4  # that mean something, of a column's range
 
 
 class Kind(StrEnum):
@@ -79,6 +80,14 @@ class Column:
         span = (self.high - self.low) or abs(value) or 1.0
         digits = 6 + np.log10(max(abs(value) / span, 1))  # more where it is far from 0
         return f"{value:.{int(min(digits, 15))}g}"
+
+    def rounded(self, value: float, digits: int = RANGE_DIGITS) -> float:
+        """To so many digits of the range or, in logarithm, of the value itself."""
+        size = abs(value) if self.log else self.high - self.low
+        if self.levels or not size or not np.isfinite(value):
+            return value
+        places = digits - 1 - int(np.floor(np.log10(size)))
+        return round(float(value), max(places, 0) if self.kind is not Kind.NUMBER else places) + 0.0
 
     def spread(self, shares: np.ndarray) -> np.ndarray:
         """Values across the training range, for shares from 0 to 1."""
@@ -191,13 +200,9 @@ class Schema:
         return [self.features[index].input for index in self.smooth_features]
 
     @cached_property
-    def smooth_ranges(self) -> np.ndarray:
-        """(2, S): their lowest and highest values in training."""
-        return (
-            np.array([[self.inputs[i].low, self.inputs[i].high] for i in self.smooth_inputs])
-            .reshape(-1, 2)
-            .T
-        )
+    def ranges(self) -> np.ndarray:
+        """(2, inputs): their lowest and highest values in training."""
+        return np.array([[column.low, column.high] for column in self.inputs]).T
 
     @cached_property
     def directions(self) -> np.ndarray:

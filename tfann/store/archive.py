@@ -12,7 +12,14 @@ from tfann.model.fitted import Fitted
 from tfann.model.intervals import Calibration, ErrorTerms, Unknowns
 from tfann.model.network import Curves, Layer, Member, Network
 from tfann.model.region import Region
-from tfann.store.header import outcome_json, read_outcome, read_schema, schema_json
+from tfann.store.header import (
+    outcome_json,
+    read_outcome,
+    read_schema,
+    read_tie,
+    schema_json,
+    tie_json,
+)
 from tfann.store.migrations import FORMAT, migrate
 
 DAMAGE = (OSError, ValueError, EOFError, KeyError, TypeError, RuntimeError, zipfile.BadZipFile)
@@ -124,6 +131,7 @@ def write_archive(path: Path, fitted: Fitted, settings: dict[str, Any]) -> None:
         "format": FORMAT,
         "schema": schema_json(fitted.schema),
         "activations": [[layer.activation for layer in member.layers] for member in members],
+        "ties": list(map(tie_json, fitted.ties)),
         "config": settings,
         "outcome": outcome_json(fitted.outcome),
     }
@@ -135,7 +143,8 @@ def write_archive(path: Path, fitted: Fitted, settings: dict[str, Any]) -> None:
     for target, unknowns in enumerate(fitted.unknowns):
         arrays |= _under(f"unknowns{target}", _unknowns_arrays(unknowns))
     arrays |= _under("support", _region_arrays(fitted.region))
-    write_arrays(path, arrays | {"history": fitted.history} | _under("resume", fitted.resume))
+    arrays |= {"quantiles": fitted.quantiles, "history": fitted.history}
+    write_arrays(path, arrays | _under("resume", fitted.resume))
 
 
 def _fitted(header: dict[str, Any], arrays: Arrays) -> Fitted:
@@ -153,6 +162,8 @@ def _fitted(header: dict[str, Any], arrays: Arrays) -> Fitted:
         schema=schema,
         network=Network(members, arrays["shares"]),
         region=_region(_within("support", arrays)),
+        quantiles=arrays["quantiles"],
+        ties=tuple(map(read_tie, header["ties"])),
         calibrations=tuple(map(_calibration, of_targets("calibration"))),
         unknowns=tuple(map(_unknowns, of_targets("unknowns"))),
         history=arrays["history"],

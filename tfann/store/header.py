@@ -20,6 +20,7 @@ from tfann.model.outcome import (
     Stop,
 )
 from tfann.model.scores import ClassScores, RegressionScores, Scores, TargetScores
+from tfann.model.ties import Tie
 from tfann.notes import WARNING_PREFIX, Note, Severity
 from tfann.schema.encoding import Column, Feature, FeatureKind, Kind, LabelType, Schema
 from tfann.schema.roles import ColumnSummary, Role
@@ -120,6 +121,26 @@ def read_schema(entry: Json) -> Schema:
         missing=tuple(entry["missing"]),
         detection_limit=entry["detection_limit"],
         label_type=LabelType(entry["label_type"]),
+    )
+
+
+def tie_json(tie: Tie) -> Json:
+    return {
+        "input": tie.input,
+        "others": tie.others,
+        "numerator": tie.numerator,
+        "denominator": tie.denominator,
+        "is_log": tie.is_log,
+    }
+
+
+def read_tie(entry: Json) -> Tie:
+    return Tie(
+        input=entry["input"],
+        others=tuple(entry["others"]),
+        numerator=tuple(entry["numerator"]),
+        denominator=tuple(entry["denominator"]),
+        is_log=entry["is_log"],
     )
 
 

@@ -1,6 +1,7 @@
 """From each earlier format to the next, so that the rest of the code reads only the newest."""
 
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,68 @@ def _from_2(header: Header, arrays: Arrays) -> None:
     header["outcome"]["beside"] = {}
 
 
-_STEPS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_1, 2: _from_2}
+def _smooth_scaling(schema: Header, arrays: Arrays) -> tuple[list[Header], np.ndarray, np.ndarray]:
+    """The numeric features, and the means and deviations of their inputs or logarithms."""
+    features = [schema["features"][place] for place in arrays["support/features"]]
+    scales, centers = (np.array([own[key] for own in features]) for key in ("scale", "center"))
+    return features, arrays["support/center"] * scales + centers, arrays["support/scale"] * scales
+
+
+def _normal_quantiles(schema: Header, arrays: Arrays) -> np.ndarray:
+    """Only each number's mean and deviation were kept, and each level's share."""
+    shares = (np.arange(64) + 0.5) / 64
+    deviates = np.array(list(map(NormalDist().inv_cdf, shares)))
+    found = np.zeros((len(schema["inputs"]), len(shares)))
+    for feature, mean, deviation in zip(*_smooth_scaling(schema, arrays), strict=True):
+        column, own = schema["inputs"][feature["input"]], mean + deviation * deviates
+        own = np.exp(own) if feature["kind"] == "log" else own
+        found[feature["input"]] = own.clip(column["low"], column["high"])
+    for index in range(len(found)):
+        if levels := [f for f in schema["features"] if (f["input"], f["kind"]) == (index, "level")]:
+            ends = np.cumsum([level["fill"] for level in levels])
+            codes = np.array([level["parameter"] for level in levels])
+            found[index] = codes[np.searchsorted(ends, shares * ends[-1])]
+    return found
+
+
+def _linear_ties(schema: Header, arrays: Arrays) -> list[Header]:
+    """From the directions in which the region of the training rows is flat."""
+    features, means, deviations = _smooth_scaling(schema, arrays)
+    axes, whiteners = arrays["support/axes"], arrays["support/whiteners"]
+    reach = np.abs(arrays["support/means"]) + np.linalg.norm(np.linalg.inv(whiteners), axis=1)
+    flat = axes[:, reach.max(axis=0) < 0.05].T
+    if arrays["support/leftover"] <= 0.01 and axes.shape[1] < len(axes) <= 60:
+        flat = np.vstack([flat, np.linalg.svd(axes)[0][:, axes.shape[1] :].T])
+    pivots: list[int] = []
+    for row in flat:  # Gauss-Jordan elimination gives each an input of its own
+        own = int(np.abs(row).argmax())
+        pivot = row / row[own]
+        flat -= np.outer(flat[:, own], pivot)
+        row[:] = pivot
+        pivots.append(own)
+    found = []
+    for row, own in zip(flat, pivots, strict=True):
+        others = [place for place in np.flatnonzero(np.abs(row) > 0.002).tolist() if place != own]
+        if others and all(features[place]["kind"] == "value" for place in (own, *others)):
+            weights = (-row * deviations[own] / deviations)[others].round(9)
+            found.append(
+                {
+                    "input": features[own]["input"],
+                    "others": [features[place]["input"] for place in others],
+                    "numerator": [*weights.tolist(), float(means[own] - weights @ means[others])],
+                    "denominator": [*(0.0 for _ in others), 1.0],
+                    "is_log": False,
+                }
+            )
+    return found
+
+
+def _from_3(header: Header, arrays: Arrays) -> None:
+    arrays["quantiles"] = _normal_quantiles(header["schema"], arrays)
+    header["ties"] = _linear_ties(header["schema"], arrays)
+
+
+_STEPS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_1, 2: _from_2, 3: _from_3}
 FORMAT = len(_STEPS) + 1
 
 

@@ -44,21 +44,21 @@ def _as_strings(cells: Any) -> pa.Array:
     )
 
 
-def _is_pandas(value: Any) -> bool:
+def is_pandas(value: Any) -> bool:
     return hasattr(value, "iloc")
 
 
 def is_arrow_frame(value: Any) -> bool:
     """A frame of any library but pandas, which may hold columns that Arrow cannot."""
     speaks_arrow = hasattr(value, "__arrow_c_stream__") or hasattr(value, "__arrow_c_array__")
-    return speaks_arrow and not _is_pandas(value)
+    return speaks_arrow and not is_pandas(value)
 
 
 def _column(values: Any) -> pa.Array:
     if str(getattr(values, "dtype", "")).startswith("period"):  # Arrow would give its ordinals
         values = values.dt.to_timestamp()
     try:
-        if hasattr(values, "__arrow_c_stream__") and not _is_pandas(values):
+        if hasattr(values, "__arrow_c_stream__") and not is_pandas(values):
             column = pa.chunked_array(values)
         else:
             column = pa.array(values, from_pandas=True)
@@ -91,7 +91,16 @@ def _of_rows(rows: list[Any]) -> dict[Any, list[Any]] | None:
     return {name: [row.get(name) for row in mappings] for name in names}
 
 
-def _named_columns(data: Any, expected: Expected) -> list[tuple[Any, Any]] | None:
+def _is_column(cells: Any) -> bool:
+    is_single = isinstance(cells, str | bytes) or getattr(cells, "ndim", None) == 0
+    return hasattr(cells, "__len__") and not is_single
+
+
+def _spread(cell: Any, rows: int) -> list[Any]:
+    return [cell[()] if isinstance(cell, np.ndarray) else cell] * rows
+
+
+def _own_columns(data: Any, expected: Expected) -> list[tuple[Any, Any]] | None:
     """None if the data has no names."""
     if is_arrow_frame(data):
         try:
@@ -105,18 +114,18 @@ def _named_columns(data: Any, expected: Expected) -> list[tuple[Any, Any]] | Non
         data = _of_rows(list(data))
     if not isinstance(data, Mapping) and not hasattr(data, "items"):
         return None
-    pairs = [
-        (name, cells if hasattr(cells, "__len__") and not isinstance(cells, str) else [cells])
-        for name, cells in data.items()
-    ]
-    if _is_pandas(data) and data.ndim == 2:  # an index is a column only to a model that needs it
+    pairs = list(data.items())
+    rows = next((len(cells) for _, cells in pairs if _is_column(cells)), 1)
+    pairs = [(name, cells if _is_column(cells) else _spread(cells, rows)) for name, cells in pairs]
+    if is_pandas(data) and data.ndim == 2:  # an index is a column only to a model that needs it
         levels = (name for name in data.index.names if name in expected.names and name not in data)
         pairs = [(name, data.index.get_level_values(name).to_series()) for name in levels] + pairs
     return pairs
 
 
-def read_python(data: Any, expected: Expected) -> Table:
-    pairs = _named_columns(data, expected)
+def named_columns(data: Any, expected: Expected) -> list[tuple[Any, Any]]:
+    """Those of an array are named 0, 1, 2..."""
+    pairs = _own_columns(data, expected)
     if pairs is None:
         if hasattr(data, "columns"):  # to take it by position would lose its names
             raise _refuse(data, None)
@@ -124,6 +133,11 @@ def read_python(data: Any, expected: Expected) -> Table:
         if matrix.ndim != 2:
             raise _refuse(data, matrix.shape)
         pairs = list(enumerate((matrix if np.ma.isMA(matrix) else np.asarray(matrix)).T))
+    return pairs
+
+
+def read_python(data: Any, expected: Expected) -> Table:
+    pairs = named_columns(data, expected)
     check_width(len(pairs), "The data")
     columns = [_column(cells) for _, cells in pairs]
     if len({len(column) for column in columns}) != 1:

@@ -24,6 +24,7 @@ from tfann.tables.numbers import as_text, is_text
 from tfann.tables.paths import PARQUET, WORKBOOKS
 from tfann.tables.table import Source, SourceKind, Table
 
+PICTURES = (".svg", ".png", ".pdf")
 _SHEET_DIGITS, _SHEET_FIRST_YEAR = 15, 1900
 _SIGNED_NUMBER = r"^[-+][\d.,' ]*([eE][-+]?\d+)?%?$"
 _DATE_FORMATS = {

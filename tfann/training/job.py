@@ -23,6 +23,7 @@ from tfann.model.outcome import Outcome, Rival
 from tfann.model.records import Records
 from tfann.model.region import fit_region
 from tfann.model.rows import TrainedRows, labelled_blocks
+from tfann.model.typical import fit_quantiles
 from tfann.notes import announce
 from tfann.schema.dataset import digest
 from tfann.schema.folds import row_hashes
@@ -39,6 +40,7 @@ from tfann.training.strategies.auto import finish_auto, open_auto
 from tfann.training.strategies.candidate import Selection
 from tfann.training.strategies.effort import effort
 from tfann.training.strategies.named import NamedSettings, fit_named
+from tfann.training.tie_search import find_ties
 from tfann.training.uncertainty import fit_intervals
 
 if TYPE_CHECKING:
@@ -174,7 +176,7 @@ def fit_model(
         trained = TrainedRows(hashes, len(data) / job.problem.row_count)
         blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None
         found = evaluate(selection, blocks, session)
-        region = fit_region(schema, data.x)
+        region, ties = fit_region(schema, data.x), find_ties(schema.inputs, data.values)
         intervals: tuple[tuple[Any, ...], tuple[Any, ...]] = (), ()
         if found.held and not schema.classes:
             intervals = fit_intervals(
@@ -193,6 +195,14 @@ def fit_model(
     )
     resume = journal.arrays() if config.solver == "sgd" else {}
     fitted = Fitted(
-        schema, selection.network, region, *intervals, selection.history, outcome, resume
+        schema,
+        selection.network,
+        region,
+        fit_quantiles(schema, data.values),
+        ties,
+        *intervals,
+        selection.history,
+        outcome,
+        resume,
     )
     return fitted, Records(held_out_columns(selection, config.time), trained)

@@ -1,25 +1,23 @@
-"""The Python API. The command line is a thin layer on it."""
+"""A fitted model, and all that can be done with it."""
 
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfann.backend.cluster import find_cluster
 from tfann.backend.process import gpus_allowed
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, read_config
 from tfann.errors import TfannError
 from tfann.explain.verdict import verdict
+from tfann.explain.what_if import STEPS, as_table, what_if_values
 from tfann.exports.companions import companions
 from tfann.files import writing
 from tfann.model.fitted import Fitted
 from tfann.model.prediction import (
+    free_name,
     input_blocks,
     labels,
     output_blocks,
@@ -31,29 +29,34 @@ from tfann.model.validation import validate
 from tfann.notes import Note, collected_notes
 from tfann.schema.encoding import LabelType
 from tfann.schema.findings import Findings
+from tfann.schema.given import position
 from tfann.store.folder import (
-    CHECKPOINT,
     claimed,
     model_files,
-    read_model,
-    read_records,
     save_model,
 )
 from tfann.store.guard import Guard, tables_of
 from tfann.store.header import assessment_json, outcome_json, scores_json
 from tfann.tables.paths import paths_of
+from tfann.tables.typed import is_pandas
 from tfann.tables.write import Block, check_table_name, print_table, write_file
 
 if TYPE_CHECKING:
-    from tfann.training.session import Watcher
+    import pandas as pd
+
+    from tfann.explain.explanation import Explanation
+    from tfann.explain.study import Study
 
 StrPath = str | PathLike[str]
 _DEFAULTS = Config()
-_USUAL_TRIALS = 30
 
 
 def _texts(notes: list[Note]) -> list[str]:
     return list(map(str, notes))
+
+
+def _index_of(data: Any) -> Any:
+    return data.index if is_pandas(data) and data.ndim == 2 else None
 
 
 class Model:
@@ -70,6 +73,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<tfann.Model of {', '.join(self.targets)}: {self.structure}>"
+
+    def _repr_html_(self) -> str:
+        from tfann.explain.pages import summary
+
+        return summary(self.fitted, self.config.shown_precision)
 
     @property
     def inputs(self) -> list[str]:
@@ -116,8 +124,7 @@ class Model:
         if interval is not None:
             import pandas as pd
 
-            index = data.index if isinstance(data, pd.DataFrame) else None
-            return pd.DataFrame(prediction_columns(schema, predicted), index)
+            return pd.DataFrame(prediction_columns(schema, predicted), _index_of(data))
         if not schema.classes:
             return predicted[:, 0] if len(schema.targets) == 1 else predicted
         found = labels(schema, predicted)
@@ -163,6 +170,67 @@ class Model:
             with self._guard(path, options, data).replacing(path) as draft:
                 write_file(blocks(), draft)
         return rows
+
+    def what_if(
+        self,
+        at: Mapping[str, Any] | None = None,
+        sweep: Mapping[str, Any] | None = None,
+        steps: int = STEPS,
+        interval: float | None = None,
+    ) -> "pd.DataFrame":
+        """Predict with some inputs `at` a value, some swept, and the others typical.
+
+        `sweep` gives each input (low, high), a list of values, or None for its training range.
+        Gives a DataFrame of the inputs and the predictions.
+        """
+        import pandas as pd
+
+        with collected_notes():
+            table = as_table(self.fitted, what_if_values(self.fitted, at or {}, sweep or {}, steps))
+            found = prediction_columns(
+                self.fitted.schema, self._outputs(table, interval, _DEFAULTS)
+            )
+            taken = {name.casefold() for name in table}
+            return pd.DataFrame(
+                table | {free_name(name, taken): own for name, own in found.items()}
+            )
+
+    def explanation(
+        self,
+        data: Any,
+        row: int | None,
+        at: Mapping[str, Any] | None,
+        output: StrPath | None,
+        options: Config,
+    ) -> "Explanation":
+        """What `explain` makes its frame from."""
+        from tfann.explain.explanation import explain_rows
+
+        path = Path(output) if output else None
+        with collected_notes():
+            found = explain_rows(self.fitted, data, options, row, at or {}, path)
+            if path:
+                found.write(path, self._guard(path, options, data))
+        return found
+
+    def explain(
+        self,
+        data: Any = None,
+        row: int | None = None,
+        at: Mapping[str, Any] | None = None,
+        output: StrPath | None = None,
+        config: ConfigSource = None,
+        **keys: Any,
+    ) -> "pd.DataFrame":
+        """Each input's Shapley contribution to each row of `data`, or to one `row`, from 1.
+
+        Gives a DataFrame with a column for each input, "baseline", and their sum "predict". With
+        several targets or classes, those stand under each one's name. `at` sets inputs; without
+        `data` the others are typical. `output` is a waterfall (.svg, .png, .pdf) or a table.
+        """
+        found = self.explanation(data, row, at, output, read_config(config, **keys))
+        index = _index_of(data)
+        return found.frame(None if index is None else index[found.numbers - 1])
 
     def _guard(self, output: Path, options: Config, data: Any = None) -> Guard:
         return Guard(
@@ -256,6 +324,50 @@ class Model:
             self.fitted, self.config, self.records, data, options, Path(output), folder, guard
         )
 
+    def _study(self, data: Any, options: Config) -> "Study":
+        from tfann.explain.evidence import default_table, gather
+        from tfann.explain.study import Study
+
+        if data is None:
+            data, options = default_table(self.config, options)
+        evidence = None
+        if data is not None:
+            with collected_notes():
+                evidence = gather(self.fitted, self.config, self.records.trained, data, options)
+        return Study(self.fitted, self.config, self.records, evidence)
+
+    def plot(
+        self,
+        kind: str = "parity",
+        data: Any = None,
+        target: str | None = None,
+        config: ConfigSource = None,
+        **keys: Any,
+    ) -> Any:
+        """One `kind` of the report's plots as a Matplotlib figure, for one `target` or for all.
+
+        The kinds are "parity", "residuals", "importance", "responses", "interactions",
+        "learning_curve" and "network". `data` is as for `report`.
+        """
+        from tfann.explain.plots import of_kind
+
+        targets = range(len(self.targets))
+        chosen = targets if target is None else [position(target, self.targets, "target")]
+        return of_kind(kind, self._study(data, read_config(config, **keys)), chosen)
+
+    def importance(
+        self, data: Any = None, config: ConfigSource = None, **keys: Any
+    ) -> "pd.DataFrame":
+        """How far predictions move (root mean square) when one input is shuffled among the rows.
+
+        Gives a DataFrame with a row for each input, and a column for each target or class. `data`
+        is as for `report`; with no table, the rows are made up.
+        """
+        import pandas as pd
+
+        moves = self._study(data, read_config(config, **keys)).moves
+        return pd.DataFrame(moves, self.inputs, self.fitted.schema.output_names())
+
     def solve(
         self,
         want: Mapping[str, Any] | None = None,
@@ -292,103 +404,3 @@ class Model:
             "answers": entries,
             "notes": _texts(notes),
         }
-
-
-def _training_data(data: Any, config: Config) -> tuple[Any, Config]:
-    if data is None and not config.train_data_path:
-        raise TfannError(
-            "There is no table to train on. Give one, as in `tfann train data.csv`, or set "
-            "train_data_path in the config."
-        )
-    if data is None:
-        return config.train_data_path, config
-    return data, read_config(config, train_data_path=paths_of(data) or None)
-
-
-def train(
-    data: Any = None,
-    config: ConfigSource = None,
-    *,
-    resume: bool = False,
-    watcher: "Watcher | None" = None,
-    progress: Callable[[float], None] | None = None,
-    **settings: Any,
-) -> Model:
-    """Fit a model to `data`, or to the config's `train_data_path`, and give it.
-
-    `settings` are config keys, and override `config` (a YAML file or a dict). The model is saved,
-    and checkpointed on the way, if `model_save_path` is given; `resume` goes on from there.
-    `watcher(run, step, steps, loss, accuracy)` is called at each check, and so, under `auto`, is
-    `progress(share)` with how much of the whole job is done.
-    """
-    data, config = _training_data(data, read_config(config, **settings))
-    from tfann.training.job import fit_model
-    from tfann.training.preparation import prepared
-    from tfann.training.start_from import going_on
-
-    config = going_on(config) if config.start_from else config
-    folder, cluster = config.model_save_path, find_cluster()
-    saves = "model_save_path" in config.places and (cluster is None or cluster.is_chief)
-    with collected_notes() as notes, ExitStack() as stack:
-        if saves:
-            stack.enter_context(claimed(folder))
-        job = stack.enter_context(prepared(data, config))
-        checkpoints, resume_from = folder if saves else None, folder if resume else None
-        fitted, records = fit_model(job, config, checkpoints, resume_from, watcher, progress)
-        config = read_config(config, target=[target.name for target in fitted.schema.targets])
-
-        def with_notes_so_far() -> Model:
-            outcome = replace(fitted.outcome, notes=tuple(notes))
-            return Model(replace(fitted, outcome=outcome), config, records)
-
-        if saves:
-            with_notes_so_far()._save(folder)
-            (folder / CHECKPOINT).unlink(missing_ok=True)
-    return with_notes_so_far()
-
-
-def load(folder: StrPath) -> Model:
-    """The model that was saved in `folder`. It does not import TensorFlow."""
-    fitted, config = read_model(Path(folder))
-    return Model(fitted, config, read_records(config.model_save_path))
-
-
-def tune(
-    data: Any = None,
-    config: ConfigSource = None,
-    *,
-    output: StrPath = "tuned.yaml",
-    trials: int | None = None,
-    storage: str | None = None,
-    **settings: Any,
-) -> dict[str, Any]:
-    """Search the keys of a named network that are not set, and write the best to `output`.
-
-    It stops at `trials` in all, or at `time_limit`. `storage` is a file or a database's URL, which
-    several processes may share. Gives the "trials", best first, and the number of the one that is
-    "smallest_near_best".
-    """
-    from tfann.training.tuning import search
-
-    data, config = _training_data(data, read_config(config, **settings))
-    if trials is None:
-        trials = sys.maxsize if config.time_limit else _USUAL_TRIALS
-    with collected_notes() as notes:
-        ranking = search(data, config, Path(output), trials, storage)
-    entries = [
-        {
-            "trial": trial.number,
-            "error": trial.error,
-            "settings": trial.settings,
-            "weights": trial.weights,
-            "standard_error": trial.standard_error,
-        }
-        for trial in ranking.trials
-    ]
-    return {
-        "measure": ranking.measure,
-        "trials": entries,
-        "smallest_near_best": ranking.smallest_near_best.number,
-        "output": str(Path(output)),
-        "notes": _texts(notes),
-    }

@@ -1,0 +1,152 @@
+"""The calls that start from a table or a folder."""
+
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tfann.api.model import Model, StrPath
+from tfann.backend.cluster import find_cluster
+from tfann.config.keys import Config
+from tfann.config.reading import ConfigSource, is_config, read_config
+from tfann.errors import TfannError
+from tfann.notes import collected_notes
+from tfann.progress import Progress, in_notebook
+from tfann.store.folder import (
+    CHECKPOINT,
+    claimed,
+    read_model,
+    read_records,
+)
+from tfann.tables.paths import paths_of
+from tfann.tables.xy import joined
+
+if TYPE_CHECKING:
+    from tfann.training.session import Watcher
+
+Shares = Callable[[float], None]
+_USUAL_TRIALS = 30
+
+
+def _training_data(data: Any, config: Config) -> tuple[Any, Config]:
+    if data is None and not config.train_data_path:
+        raise TfannError(
+            "There is no table to train on. Give one, as in `tfann train data.csv`, or set "
+            "train_data_path in the config."
+        )
+    if data is None:
+        return config.train_data_path, config
+    return data, read_config(config, train_data_path=paths_of(data) or None)
+
+
+def _watchers(config: Config, stack: ExitStack) -> tuple["Watcher | None", Shares | None]:
+    bar = stack.enter_context(closing(Progress()))
+    if config.chooses_networks:
+        return None, bar.show_share
+    return partial(bar.show_step, config.classifies or config.shown_precision is not None), None
+
+
+def train(
+    data: Any = None,
+    y: Any = None,
+    config: ConfigSource = None,
+    *,
+    resume: bool = False,
+    watcher: "Watcher | None" = None,
+    progress: Shares | bool | None = None,
+    **settings: Any,
+) -> Model:
+    """Fit a model to `data`, or to the config's `train_data_path`, and give it.
+
+    `train(X, y)` takes the targets apart from the inputs. `settings` are config keys, and override
+    `config` (a YAML file or a dict), which may stand in the place of `y`. The model is saved, and
+    checkpointed on the way, if `model_save_path` is given; `resume` goes on from there.
+
+    A notebook shows a bar; `progress` True shows one anywhere, and False none. Instead,
+    `watcher(run, step, steps, loss, accuracy)` is called at each check, and so, under `auto`, is
+    `progress(share)` with how much of the whole job is done.
+    """
+    if config is None and is_config(y):
+        y, config = None, y
+    if y is not None:
+        if "target" in settings:
+            raise TfannError("Both y and `target` say what to predict. Leave one out.")
+        data, settings["target"] = joined(data, y)
+    data, config = _training_data(data, read_config(config, **settings))
+    from tfann.training.job import fit_model
+    from tfann.training.preparation import prepared
+    from tfann.training.start_from import going_on
+
+    config = going_on(config) if config.start_from else config
+    folder, cluster = config.model_save_path, find_cluster()
+    saves = "model_save_path" in config.places and (cluster is None or cluster.is_chief)
+    with collected_notes() as notes, ExitStack() as stack:
+        if saves:
+            stack.enter_context(claimed(folder))
+        job = stack.enter_context(prepared(data, config))
+        shares = progress if callable(progress) else None
+        if progress is True or (progress is None and watcher is None and in_notebook()):
+            own, shares = _watchers(config, stack)
+            watcher = watcher or own
+        checkpoints, resume_from = folder if saves else None, folder if resume else None
+        fitted, records = fit_model(job, config, checkpoints, resume_from, watcher, shares)
+        config = read_config(config, target=[target.name for target in fitted.schema.targets])
+
+        def with_notes_so_far() -> Model:
+            outcome = replace(fitted.outcome, notes=tuple(notes))
+            return Model(replace(fitted, outcome=outcome), config, records)
+
+        if saves:
+            with_notes_so_far()._save(folder)
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+    return with_notes_so_far()
+
+
+def load(folder: StrPath) -> Model:
+    """The model that was saved in `folder`. It does not import TensorFlow."""
+    fitted, config = read_model(Path(folder))
+    return Model(fitted, config, read_records(config.model_save_path))
+
+
+def tune(
+    data: Any = None,
+    config: ConfigSource = None,
+    *,
+    output: StrPath = "tuned.yaml",
+    trials: int | None = None,
+    storage: str | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Search the keys of a named network that are not set, and write the best to `output`.
+
+    It stops at `trials` in all, or at `time_limit`. `storage` is a file or a database's URL, which
+    several processes may share. Gives the "trials", best first, and the number of the one that is
+    "smallest_near_best".
+    """
+    from tfann.training.tuning import search
+
+    data, config = _training_data(data, read_config(config, **settings))
+    if trials is None:
+        trials = sys.maxsize if config.time_limit else _USUAL_TRIALS
+    with collected_notes() as notes:
+        ranking = search(data, config, Path(output), trials, storage)
+    entries = [
+        {
+            "trial": trial.number,
+            "error": trial.error,
+            "settings": trial.settings,
+            "weights": trial.weights,
+            "standard_error": trial.standard_error,
+        }
+        for trial in ranking.trials
+    ]
+    return {
+        "measure": ranking.measure,
+        "trials": entries,
+        "smallest_near_best": ranking.smallest_near_best.number,
+        "output": str(Path(output)),
+        "notes": list(map(str, notes)),
+    }

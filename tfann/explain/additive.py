@@ -1,0 +1,78 @@
+"""A model cut after its first layers' sums, to which each input adds a term of its own.
+
+Changing one input then costs one addition there, however many inputs the model has.
+With N rows and H first-layer units over all members, sums are (N, H) and terms (N, inputs, H).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfann.model.fitted import Fitted
+from tfann.model.network import Member, activate
+
+BLOCK_VALUES = 4_000_000  # of terms, which bounds the memory
+_CACHED_VALUES = 60_000
+
+
+def _owners(fitted: Fitted, member: Member) -> np.ndarray:
+    """The input behind each row of the member's first kernel."""
+    owners = np.array([feature.input for feature in fitted.schema.features])
+    if member.curves is None:
+        return owners
+    return np.append(owners, owners[member.curves.features].repeat(member.curves.values.shape[2]))
+
+
+@dataclass(frozen=True)
+class _Part:
+    member: Member
+    units: slice  # its own, of the H
+    groups: list[tuple[np.ndarray, np.ndarray]]  # inputs (G,) with equally many rows (G, R)
+
+
+class Additive:
+    def __init__(self, fitted: Fitted) -> None:
+        self._schema, self._shares, self._parts = fitted.schema, fitted.network.shares, []
+        start = 0
+        for member in fitted.network.members:
+            owners = _owners(fitted, member)
+            counts, order = np.bincount(owners), np.argsort(owners, kind="stable")
+            firsts, groups = np.cumsum(counts) - counts, []
+            for count in np.unique(counts):
+                inputs = np.flatnonzero(counts == count)
+                groups.append((inputs, order[firsts[inputs, None] + np.arange(count)]))
+            end = start + len(member.layers[0].bias)
+            self._parts.append(_Part(member, slice(start, end), groups))
+            start = end
+        self.bias = np.concatenate([part.member.layers[0].bias for part in self._parts])
+
+    def blocks(self, count: int, copies: int = 1) -> list[slice]:
+        """Of so many rows, small enough for `copies` of their terms."""
+        size = max(BLOCK_VALUES // (copies * len(self._schema.inputs) * len(self.bias)), 1)
+        return [slice(start, start + size) for start in range(0, count, size)]
+
+    def terms(self, values: np.ndarray) -> np.ndarray:
+        x, found = self._schema.encode(values), np.empty((*values.shape, len(self.bias)))
+        for part in self._parts:
+            curves, kernel = part.member.curves, part.member.layers[0].kernel
+            read = np.hstack([x, curves(x)]) if curves else x
+            for inputs, rows in part.groups:
+                products = read[:, rows].swapaxes(0, 1) @ kernel[rows]  # (G, N, units)
+                found[:, inputs, part.units] = products.swapaxes(0, 1)
+        return found
+
+    def _outputs(self, sums: np.ndarray) -> np.ndarray:
+        outputs = np.zeros((len(sums), self._shares.shape[1]))
+        for part, shares in zip(self._parts, self._shares, strict=True):
+            first, *later = part.member.layers
+            units = activate(first.activation, sums[:, part.units])
+            outputs += (Member(tuple(later))(units) if later else units) * shares
+        return outputs
+
+    def predictions(self, sums: np.ndarray) -> np.ndarray:
+        """(..., O) in the user's units, from (..., H)."""
+        flat, size = sums.reshape(-1, len(self.bias)), _CACHED_VALUES // len(self.bias) + 1
+        with np.errstate(all="ignore"):
+            outputs = [self._outputs(flat[i : i + size]) for i in range(0, len(flat) or 1, size)]
+            found = self._schema.decode(np.concatenate(outputs))
+        return found.reshape(*sums.shape[:-1], self._shares.shape[1])

@@ -1,0 +1,201 @@
+"""Each kind of plot, for the report and for `Model.plot`. An `index` is that of a target."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfann.errors import TfannError
+from tfann.explain import figures
+from tfann.explain.canvas import Canvas, Figure, side_by_side
+from tfann.explain.evidence import PLOTTED, Evidence
+from tfann.explain.study import Study
+from tfann.model.fitted import Fitted
+from tfann.model.outcome import Rival
+from tfann.schema.given import position
+from tfann.text import listed, short
+
+_RESPONSE_CLASSES = 8
+_CLEAR_TURN = 0.05  # of the strongest effect one way, that the other way
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its files under --figures
+    figure: Figure
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class _Points:
+    """Measured and predicted values, and where there is a time, that of each."""
+
+    rows: str  # which they are
+    truth: np.ndarray
+    predicted: np.ndarray
+    times: np.ndarray | None
+
+
+def _some_of(shown: int, count: int) -> str:
+    return f"{shown:,} of the {count:,}" if shown < count else f"the {shown:,}"
+
+
+def _held_out_points(columns: list[np.ndarray], targets: int, index: int) -> _Points:
+    rows = np.random.default_rng(0).permutation(len(columns[0]))[:PLOTTED]
+    truth, predicted = columns[2 + index][rows], columns[2 + targets + index][rows]
+    times = columns[-1][rows] if len(columns) > 2 + 2 * targets else None
+    text = f"{_some_of(len(rows), len(columns[0]))} held-out predictions of cross-validation"
+    return _Points(text, truth, predicted, times)
+
+
+def _table_points(fitted: Fitted, index: int, evidence: Evidence, time: int | None) -> _Points:
+    rows, found = evidence.sample, evidence.assessment
+    text = f"{_some_of(len(rows.lines), found.new_rows or found.rows)} rows of {evidence.name}"
+    if evidence.is_training_table:
+        text += " (training rows, which flatter the model)"
+    elif found.trained_on:
+        text += " that were not trained on"
+    times = None if time is None else rows.values[:, time]
+    return _Points(text, rows.truth[:, index], fitted.predict(rows.values)[:, index], times)
+
+
+def _points(study: Study, index: int) -> _Points | None:
+    evidence = study.evidence
+    if study.held_out and (evidence is None or evidence.is_training_table):
+        found = _held_out_points(study.held_out, len(study.schema.targets), index)
+    elif evidence and not study.schema.classes:
+        found = _table_points(study.fitted, index, evidence, study.time)
+    else:
+        return None
+    known = np.isfinite(found.truth + found.predicted)
+    times = None if found.times is None else found.times[known]
+    return (
+        _Points(found.rows, found.truth[known], found.predicted[known], times)
+        if known.any()
+        else None
+    )
+
+
+def parity(study: Study, index: int) -> list[Plot]:
+    if not (points := _points(study, index)):
+        return []
+    figure = figures.parity(study.schema.targets[index], points.truth, points.predicted)
+    return [Plot(f"target{index + 1}-parity", figure, f"Parity, on {points.rows}.")]
+
+
+def residuals(study: Study, index: int) -> list[Plot]:
+    if not (points := _points(study, index)):
+        return []
+    name = f"target{index + 1}-residuals"
+    figure = figures.residuals(study.schema.targets[index], points.truth, points.predicted)
+    pattern = "Residuals of the same rows. A pattern is something that the model missed."
+    plots = [Plot(name, figure, pattern)]
+    if points.times is not None and study.time is not None:
+        errors = points.truth - points.predicted
+        figure = figures.drift(study.schema.inputs[study.time], points.times, errors)
+        caption = "The same against time, where a drift would show."
+        plots.append(Plot(f"{name}-in-time", figure, caption))
+    return plots
+
+
+def importance(study: Study, index: int) -> list[Plot]:
+    schema, groups = study.schema, study.groups
+    names = [" … ".join(schema.inputs[i].name for i in sorted({g[0], g[-1]})) for g in groups]
+    shuffled = "input" if len(groups[0]) == 1 else "run of inputs"
+    caption = f"Input importance: how far predictions move when one {shuffled} is shuffled"
+    if len(names) > figures.MOST_BARS:
+        caption += f" (the first {figures.MOST_BARS} of {len(names)})"
+    unit = "probability" if schema.classes else schema.targets[index].name
+    moves = study.group_moves[:, study.outputs(index)].mean(axis=1)
+    figure = figures.importance(names, moves, unit)
+    return [Plot(f"target{index + 1}-importance", figure, caption + ".")]
+
+
+def _dependence(study: Study, index: int, own: int) -> str:
+    """A warning where an input's mean curve hides what another input does to it."""
+    changing, turning = [], []
+    for pair in (pair for pair in study.strongest_pairs(index) if own in pair.inputs):
+        surface = study.pair_response(pair.inputs)
+        place = [sweep.input for sweep in surface.sweeps].index(own)
+        heights = np.moveaxis(surface.means[..., pair.output], place, 0)
+        mean = heights.mean(axis=1)
+        rises = heights[mean.argmax()] - heights[mean.argmin()]
+        other = short(surface.sweeps[1 - place].column.name)
+        if rises.min() < -_CLEAR_TURN * rises.max():
+            turning.append(other)
+        elif rises.min() < rises.max() / 2:
+            changing.append(other)
+    if turning:
+        return f"Its effect can reverse with {listed(turning)}: see the interactions."
+    return f"Its effect depends on {listed(changing)}." if changing else ""
+
+
+def responses(study: Study, index: int) -> list[Plot]:
+    schema, inputs = study.schema, study.leading(index)
+    titles = dict(enumerate(schema.classes[:_RESPONSE_CLASSES]))
+    titles = titles or {index: schema.targets[index].name}
+    found = list(map(study.response, inputs))
+    everything = np.concatenate([own.means[:, list(titles)].ravel() for own in found])
+    margin = 0.06 * np.ptp(everything) or 1.0
+    limits, plots = (everything.min() - margin, everything.max() + margin), []
+    for i, own in zip(inputs, found, strict=True):
+        curves = {title: own.means[:, output] for output, title in titles.items()}
+        figure, name = figures.response(own.sweeps[0], curves, limits), f"input{i + 1}"
+        plots.append(
+            Plot(f"target{index + 1}-response-{name}", figure, _dependence(study, index, i))
+        )
+    return plots
+
+
+def interactions(study: Study, index: int) -> list[Plot]:
+    rows, names, plots = study.rows, study.schema.output_names(), []
+    truth = rows.truth[:, index] if rows and not study.schema.classes else None
+    for pair in study.strongest_pairs(index):
+        surface, values = (
+            study.pair_response(pair.inputs),
+            study.values if rows else study.values[:0],
+        )
+        figure = figures.interaction(surface, pair.output, names[pair.output], values, truth)
+        first, second = surface.sweeps
+        name = f"target{index + 1}-interaction-input{first.input + 1}-input{second.input + 1}"
+        plots.append(
+            Plot(name, figure, f"{short(first.column.name)} × {short(second.column.name)}")
+        )
+    return plots
+
+
+def learning_curve(study: Study, index: int) -> list[Plot]:
+    """A blend has no one curve."""
+    if study.fitted.outcome.course.families or not len(study.fitted.history):
+        return []
+    return [Plot("learning-curve", figures.learning_curve(study.fitted.history), "Learning curve.")]
+
+
+def network(study: Study, index: int) -> list[Plot]:
+    fitted, names = study.fitted, [column.name for column in study.schema.inputs]
+    if fitted.outcome.course.families and Rival.BLEND not in fitted.outcome.evaluation.beside:
+        return []
+    figure = figures.drawing(fitted.network, names, study.schema.output_names())
+    return [Plot("network", figure, "At most 8 units of a layer are drawn.")]
+
+
+_NO_ROWS = "It needs a regression, and labelled rows: give them as `data`."
+_BLEND = "A blend has none. Name the layers to get one network."
+# Each with why it may give no plot.
+KINDS: dict[str, tuple[Callable[[Study, int], list[Plot]], str]] = {
+    "parity": (parity, _NO_ROWS),
+    "residuals": (residuals, _NO_ROWS),
+    "importance": (importance, ""),
+    "responses": (responses, ""),
+    "interactions": (interactions, "No two inputs interact noticeably in this model."),
+    "learning_curve": (learning_curve, _BLEND),
+    "network": (network, _BLEND),
+}
+
+
+def of_kind(kind: str, study: Study, targets: Sequence[int]) -> Canvas:
+    make, why_not = KINDS[list(KINDS)[position(kind, list(KINDS), "plot")]]
+    found = {plot.name: plot.figure for index in targets for plot in make(study, index)}
+    if not found:
+        raise TfannError(f"There is no {kind} plot to draw. {why_not}")
+    return side_by_side(list(found.values()))

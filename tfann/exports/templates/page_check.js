@@ -1,0 +1,13 @@
+// Run after the engine, in place of the page's controls.
+const checked = unpacked({{ rows | tojson }}).map(assess);
+const explanation = { sizes: [], baseline: [] };
+if ({{ explains | tojson }}) {
+  for (const _ of explain(checked[0], explanation));
+}
+const plain = (key, value) => (ArrayBuffer.isView(value) ? Array.from(value) : value);
+console.log(JSON.stringify({
+  values: checked.map((point) => point.values),
+  predicted: checked.map((point) => point.predicted),
+  intervals: checked.map((point) => point.intervals),
+  ...explanation,
+}, plain));

@@ -1,0 +1,171 @@
+// The sliders and menus, and keeping the page up with them.
+
+const CURVE_POINTS = 25, MOST_LEVELS = 24;
+const SLICE = 40; // milliseconds of work, after which the browser gets a turn
+
+let values = inputs.map((input) => input.typical);
+let work = null;
+const mistakes = new Map(); // input -> why its box cannot be read
+const inView = new Set();
+const keepsTies = () => byId("ties")?.checked ?? false;
+const isComputed = (index) => keepsTies() && model.ties.some((tie) => tie.input === index && !tie.isSum);
+
+function slider(input, index) {
+  const [min, max] = [input.low, input.high].map((end) => (input.log ? Math.log(end) : end));
+  let step = input.isWhole && !input.log && max - min <= 200 ? 1 : "any";
+  if (input.kind === "date" && max - min > 64 * DAY) step = DAY * Math.ceil((max - min) / DAY / 400);
+  const range = element("input", { type: "range", min, max, step, "aria-label": input.name });
+  range.addEventListener("input", () => {
+    const value = input.log ? Math.exp(range.valueAsNumber) : range.valueAsNumber;
+    const plain = input.isWhole || input.kind !== "number" ? Math.round(value) : rounded(value, input);
+    move(index, clamp(plain, input.low, input.high), range);
+  });
+  return range;
+}
+
+function box(input, index) {
+  const field = element("input", { type: "text", id: `input-${index}`, autocomplete: "off" });
+  field.addEventListener("input", () => {
+    try {
+      move(index, readCell(index, field.value), field);
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      mistakes.set(index, `${input.name}: “${field.value}” ${error.message}`);
+      refresh(field);
+    }
+  });
+  return field;
+}
+
+function menu(input, index) {
+  const options = input.levels.map((level, code) => element("option", { value: code }, level));
+  const field = element("select", { id: `input-${index}` }, ...options);
+  field.addEventListener("input", () => move(index, Number(field.value), field));
+  return field;
+}
+
+const panels = inputs.map((input, index) => {
+  const plot = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
+  const [top, bottom] = ["high", "low"].map((end) => element("small", { class: end }));
+  const label = element("label", { for: `input-${index}`, title: input.name }, input.name);
+  const node = element("div", { class: "panel" }, label, element("div", { class: "plot" }, plot, top, bottom));
+  const range = input.levels.length ? null : slider(input, index);
+  const field = range ? box(input, index) : menu(input, index);
+  const ends = [input.low, input.high].map((end) => element("small", {}, showValue(input, end)));
+  node.append(...(range ? [range, element("div", { class: "ends" }, ...ends)] : []), field);
+  return { input, index, node, plot, top, bottom, range, field };
+});
+
+function settings({ input, index }) {
+  const { low, high, levels, log, isWhole } = input;
+  if (levels.length) {
+    const first = Math.floor((values[index] || 0) / MOST_LEVELS) * MOST_LEVELS;
+    return [...levels.keys()].slice(first, first + MOST_LEVELS);
+  }
+  const count = isWhole && !log ? Math.min(high - low + 1, CURVE_POINTS) : CURVE_POINTS;
+  const even = Array.from({ length: count }, (_, n) => n / (count - 1 || 1));
+  const found = even.map((share) => (log ? low * (high / low) ** share : low + share * (high - low)));
+  // The curve must pass through the point itself.
+  return [...found, values[index]].filter(Number.isFinite).map((v) => clamp(v, low, high)).sort((a, b) => a - b);
+}
+
+function changed(index, value) {
+  const row = values.map((own, i) => (i === index ? value : own));
+  return keepsTies() && !isComputed(index) ? tied(row, index) : row;
+}
+
+function* curves(point, o, chosen) {
+  const axis = axisFor(o, point);
+  for (const panel of chosen) {
+    const rows = settings(panel).map((value) => screened(changed(panel.index, value)));
+    drawCurve(panel, assessNear(point, rows), point, o);
+    panel.top.textContent = showOutput(o, axis.high);
+    panel.bottom.textContent = showOutput(o, axis.low);
+    panel.node.classList.remove("stale");
+    yield;
+  }
+}
+
+// What is in view comes first.
+function* redraw(point, o) {
+  const found = {}, seen = panels.filter((panel) => inView.has(panel.node) || !inView.size);
+  yield* curves(point, o, seen);
+  yield* explain(point, found);
+  drawBars(point, found, o);
+  byId("bars").classList.remove("stale");
+  yield* curves(point, o, panels.filter((panel) => panel.node.classList.contains("stale")));
+}
+
+// A large model takes several turns, and a new move abandons them.
+function goOn(steps, since) {
+  while (steps === work && !steps.next().done) {
+    if (performance.now() - since > SLICE) {
+      setTimeout(() => goOn(steps, performance.now()));
+      return;
+    }
+  }
+  if (steps === work) byId("profiler").setAttribute("aria-busy", false);
+}
+
+function showControls(point, source) {
+  for (const { input, index, node, range, field } of panels) {
+    const value = values[index], text = showValue(input, value, 7);
+    if (field !== source && !mistakes.has(index)) field.value = range ? text : value;
+    if (range && range !== source) range.value = input.log ? Math.log(value) : value;
+    range?.setAttribute("aria-valuetext", text);
+    for (const control of range ? [range, field] : []) control.disabled = isComputed(index);
+    field.setAttribute("aria-invalid", mistakes.has(index));
+    node.classList.toggle("outside", point.outside.includes(index));
+    node.classList.add("stale");
+  }
+}
+
+function refresh(source = null) {
+  const since = performance.now(), point = assess(values);
+  if (mistakes.size) {
+    point.predicted.fill(NaN);
+    point.intervals = [];
+  }
+  showControls(point, source);
+  drawAnswer(point);
+  drawSign(...(mistakes.size ? ["bad", `No prediction. ${listed([...mistakes.values()])}.`] : standing(point)));
+  byId("bars").classList.add("stale");
+  const hasAnswer = point.predicted.every(Number.isFinite), chosen = Number(byId("output").value);
+  const o = chosen < 0 ? likeliest(point) : chosen;
+  work = hasAnswer ? redraw(point, o) : null;
+  byId("profiler").setAttribute("aria-busy", hasAnswer);
+  if (!hasAnswer) return byId("bars").replaceChildren();
+  byId("explained").textContent = model.label === null ? outputs[o].name : `the probability of ${outputs[o].name}`;
+  goOn(work, since);
+}
+
+function move(index, value, source) {
+  mistakes.delete(index);
+  values = changed(index, value);
+  refresh(source);
+}
+
+function goTo(row) {
+  mistakes.clear();
+  values = [...row];
+  refresh();
+}
+
+const watcher = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) inView[isIntersecting ? "add" : "delete"](target);
+});
+for (const { node } of panels) {
+  byId("panels").append(node);
+  watcher.observe(node);
+}
+if (model.label !== null) byId("output").append(element("option", { value: -1 }, "the likeliest class"));
+byId("output").append(...outputs.map(({ name }, o) => element("option", { value: o }, name)));
+byId("choice").hidden = outputs.length === 1;
+byId("output").addEventListener("input", () => refresh());
+byId("ties")?.addEventListener("input", () => goTo(keepsTies() ? tied(values, -1) : values));
+byId("reset").addEventListener("click", () => goTo(inputs.map((input) => input.typical)));
+new ResizeObserver(() => {
+  // So that the keyboard's focus never ends up under the answer.
+  document.documentElement.style.scrollPaddingTop = `${byId("top").offsetHeight + 8}px`;
+}).observe(byId("top"));
+refresh();

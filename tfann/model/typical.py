@@ -1,0 +1,127 @@
+"""Values and rows like the training table's, from what a model keeps of it."""
+
+import numpy as np
+
+from tfann.model.fitted import Fitted
+from tfann.model.ties import Ties
+from tfann.schema.encoding import FeatureKind, Kind, Schema
+from tfann.tables.dates import DAY
+
+QUANTILES = 64
+_FEW_SETTINGS = 8
+_BLURRED_ROWS = 3  # a measured value is kept only as a mean of so many
+_LEAST_WITHIN = 0.05  # of the variance, which lies inside the clusters
+
+
+def _quantiles(values: np.ndarray, is_category: bool) -> np.ndarray:
+    present = np.sort(values[np.isfinite(values)])
+    count = max(round(QUANTILES * len(present) / len(values)), 1)
+    found = np.full(QUANTILES, np.nan)
+    if not len(present):
+        return found
+    settings = np.count_nonzero(np.diff(present)) + 1
+    if is_category or settings <= min(_FEW_SETTINGS, len(present) / 2):
+        found[:count] = present[((np.arange(count) + 0.5) / count * len(present)).astype(int)]
+        return found
+    groups = np.array_split(present, min(count, max(len(present) // _BLURRED_ROWS, 1)))
+    ends = np.cumsum([0, *map(len, groups)]) / len(present) * count
+    means = np.array([(group - present[0]).mean() for group in groups])
+    areas = np.append(0, np.cumsum(means * np.diff(ends)))  # so that the mean is kept
+    found[:count] = present[0] + np.diff(np.interp(np.arange(count + 1), ends, areas))
+    return found.clip(present[0], present[-1])
+
+
+def fit_quantiles(schema: Schema, values: np.ndarray) -> np.ndarray:
+    """(inputs, QUANTILES): equally likely values of each input, rising, with the gaps last."""
+    pairs = zip(values.T, schema.inputs, strict=True)
+    return np.array([_quantiles(own, bool(column.levels)) for own, column in pairs])
+
+
+def _level_features(schema: Schema) -> dict[int, list[int]]:
+    found: dict[int, list[int]] = {}
+    for place, feature in enumerate(schema.features):
+        if feature.kind is FeatureKind.LEVEL:
+            found.setdefault(feature.input, []).append(place)
+    return found
+
+
+def level_shares(fitted: Fitted) -> dict[int, np.ndarray]:
+    """For each category input, (clusters, levels): how often each level occurs in each cluster."""
+    schema, found = fitted.schema, {}
+    for index, places in _level_features(schema).items():
+        features = [schema.features[place] for place in places]
+        shares = np.zeros((len(fitted.region.sizes), len(schema.inputs[index].levels)))
+        own = fitted.region.typical[:, places] * [f.scale for f in features]
+        shares[:, [int(f.parameter) for f in features]] = own + [f.center for f in features]
+        found[index] = shares.clip(0)
+    return found
+
+
+def _medians(fitted: Fitted) -> np.ndarray:
+    shares, found = level_shares(fitted), []
+    for index, (column, own) in enumerate(zip(fitted.schema.inputs, fitted.quantiles, strict=True)):
+        present = own[~np.isnan(own)]
+        if column.levels:
+            found.append(float((fitted.region.sizes @ shares[index]).argmax()))
+        elif len(present) <= 1:
+            found.append(column.rounded(present[0] if len(present) else column.low))
+        elif {column.low, column.high} == set(present):  # nothing is known of what lies between
+            found.append(present[(len(present) - 1) // 2])
+        else:
+            value = float(np.median(present))
+            if column.kind is Kind.DATE and column.high - column.low > QUANTILES * DAY:
+                value = value // DAY * DAY + column.low % DAY
+            found.append(np.rint(value) if column.is_whole else column.rounded(value))
+    return np.array(found)
+
+
+def with_typical(fitted: Fitted, given: dict[int, np.ndarray]) -> np.ndarray:
+    """(N, inputs): each input that is not given is typical, as far as the ties allow."""
+    columns, count = fitted.schema.inputs, max(map(len, given.values()), default=1)
+    values, is_free = np.tile(_medians(fitted), (count, 1)), np.ones(len(columns), bool)
+    for index, own in given.items():
+        values[:, index], is_free[index] = own, False
+    ties, (lows, highs) = Ties(fitted.ties, columns), fitted.schema.ranges
+    # What is computed from others follows them, and the parts of a sum share what is left.
+    gives_way = np.zeros(len(columns), bool)
+    for tie in fitted.ties:
+        gives_way[tie.inputs if tie.is_sum else tie.input] = True
+    values = ties.settled(values, lows, highs, is_free & gives_way)
+    return ties.rounded(values, (lows, highs), is_free & np.isin(range(len(columns)), ties.inputs))
+
+
+def _uncorrelated(count: int, width: int, rng: np.random.Generator) -> np.ndarray:
+    """Standard normal columns, with no correlation by chance as far as the rows allow."""
+    draws = rng.normal(size=(count, width))
+    first = draws[:, : count - 1]
+    first[:] = np.linalg.qr(first - first.mean(axis=0))[0] * np.sqrt(count)
+    return draws
+
+
+def _scores(fitted: Fitted, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(count, inputs): numbers that rise and fall together as the inputs did."""
+    region, shares = fitted.region, level_shares(fitted)
+    weights, rank = region.sizes / region.sizes.sum(), region.axes.shape[1]
+    clusters = np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) / count)
+    draws = _uncorrelated(count, rank + len(shares), rng)
+    shapes = np.linalg.inv(region.whiteners)  # of ellipsoids, so wider than a deviation
+    within = max(len(region.features) - weights @ (region.means**2).sum(axis=1), _LEAST_WITHIN)
+    shapes *= np.sqrt(within / max(weights @ (shapes**2).sum(axis=(1, 2)), _LEAST_WITHIN))
+    along = region.means[clusters] + np.einsum("nr,nrs->ns", draws[:, :rank], shapes[clusters])
+    scores = rng.random((count, len(fitted.schema.inputs)))
+    scores[:, fitted.schema.smooth_inputs] = along @ region.axes.T
+    for draw, (index, own) in zip(draws[:, rank:].T, shares.items(), strict=True):
+        codes = np.arange(own.shape[1])
+        mean = own @ codes
+        deviation = np.sqrt((own @ codes**2 - mean**2).clip(0))
+        scores[:, index] = mean[clusters] + (deviation[clusters] + _LEAST_WITHIN) * draw
+    return scores
+
+
+def made_up_rows(fitted: Fitted, rounds: int = 1) -> np.ndarray:
+    """(rounds x QUANTILES, inputs): each input has its own spread, and they move together."""
+    rng = np.random.default_rng(0)
+    scores = _scores(fitted, rounds * QUANTILES, rng)
+    rising = np.repeat(fitted.quantiles.T, rounds, axis=0)
+    scores[rng.permuted(np.isnan(rising), axis=0)] = np.inf  # gaps fall anywhere
+    return np.take_along_axis(rising, scores.argsort(axis=0).argsort(axis=0), axis=0)
