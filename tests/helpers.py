@@ -64,6 +64,16 @@ def smooth(rows=240, seed=0, noise=0.05):
     return frame
 
 
+def mixture(rows=200, seed=0):
+    """Four parts of 100. The strength is greatest, 95.125, at 52.5 resin and 47.5 fibre."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        100 * rng.dirichlet([2] * 4, rows), columns=["resin", "filler", "fibre", "oil"]
+    ).round(1)
+    frame["oil"] = (100 - frame.resin - frame.filler - frame.fibre).round(1)
+    return frame.eval("y = 0.5 * resin + 0.3 * filler + 0.4 * fibre + 0.02 * resin * fibre")
+
+
 def r2(predicted, truth):
     return 1 - np.sum((predicted - truth) ** 2) / np.sum((truth - np.mean(truth)) ** 2)
 

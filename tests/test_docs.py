@@ -18,6 +18,7 @@ RUNNABLE = [
     p
     for p in PAGES
     if any(kind == "python" or "\ntfann " in f"\n{code}" for kind, code in code_blocks(p))
+    and p.name != "notebooks.md"  # which runs in a kernel
 ]
 
 

@@ -44,3 +44,14 @@ def test_a_pipeline_passes_weights_that_act_as_in_weighted_least_squares():
     own = make_pipeline(StandardScaler(), plane).fit(x, frame.y, regressor__sample_weight=weights)
     expected = LinearRegression().fit(x, frame.y, weights).predict(x)
     np.testing.assert_allclose(own.predict(x), expected, atol=1e-5)
+
+
+def test_intervals_and_importances():
+    frame, fresh = smooth(400, noise=0.2), smooth(1000, seed=1, noise=0.2)
+    x = frame[["a", "b", "c"]].assign(same=1, noise=smooth(400, seed=2).a)
+    fitted = Regressor(**QUICK, folds=5).fit(x, frame.y)
+    low, high = fitted.predict_interval(fresh.assign(same=1, noise=1.0)[list(x)], 0.8).T
+    assert 0.74 < fresh.y.between(low, high).mean() < 0.88
+    shares = fitted.feature_importances_
+    assert abs(shares.sum() - 1) < 1e-9 and shares[3] == 0 and shares[4] < 0.05 < shares[:3].min()
+    assert not hasattr(Regressor(), "feature_importances_")

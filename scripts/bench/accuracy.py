@@ -8,12 +8,11 @@ import argparse
 import json
 import multiprocessing
 import subprocess
-import sys
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from common import ROOT
+from common import ROOT, peer_python
 from suite import CACHE, DATA, FORMULA_DRAWS, FORMULAS, SMALL, SPLITS, arena_problem, problem, rmse
 
 import tfann
@@ -25,11 +24,7 @@ STANDARD |= {"power-plant": 20, "protein": 5}
 def peers() -> dict:
     """Their cached results, from an environment of their own that is made on first use."""
     if not (CACHE / "peers.json").exists() or (ROOT / ".venv-peers").exists():
-        python = ROOT / ".venv-peers" / "bin" / "python"
-        if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-            for packages in (["torch==2.13.0"], ["pytabkit", "catboost", "scikit-learn", "pandas"]):
-                subprocess.run([python, "-m", "pip", "install", "-q", *packages], check=True)
+        python = peer_python("pytabkit", "catboost", "scikit-learn", "pandas")
         subprocess.run([python, ROOT / "scripts" / "bench" / "peers.py"], check=True)
     return json.loads((CACHE / "peers.json").read_text())
 

@@ -16,6 +16,23 @@ DEMO = {"every_hidden_floor_num": [50], "learning_rate": 1e-5, "regularization":
 logging.getLogger("tfann").setLevel(logging.ERROR)
 
 
+def peer_python(*packages: str) -> Path:
+    """An environment of its own for peers, so that they do not disturb tfann's versions."""
+    python = ROOT / ".venv-peers" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+    for own in (["torch==2.13.0"], packages):
+        subprocess.run([python, "-m", "pip", "install", "-q", *own], check=True)
+    return python
+
+
+def run_among_peers(package: str, script: str, *arguments: object) -> None:
+    """Run a script where a peer is, with tfann beside it but without TensorFlow."""
+    needs = ["chardet", "filelock", "pandas", "pyarrow", "pyyaml", "scipy", "threadpoolctl"]
+    command = [peer_python(package, *needs), script, *map(str, arguments)]
+    subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
+
+
 def table(rows: int, inputs: int = 3, seed: int = 0) -> pd.DataFrame:
     """The demo's formula, with any further inputs adding a little."""
     rng = np.random.default_rng(seed)

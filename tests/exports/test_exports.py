@@ -27,6 +27,7 @@ NAMES = ["m/s", "m s", '温度 */ "T" %', "=day", "clock"]
 SAFE = ["m_s", "m_s_2", "T", "day", "clock"]
 FILES = {"savedmodel": "sm", "keras": "m.keras", "onnx": "m.onnx", "litert": "m.tflite", "c": "m.c"}
 FILES |= {"python": "m.py", "matlab": "m.m", "excel": "m.xlsx", "equation": "m.txt"}
+FILES |= {"html": "m.html"}
 NO_TFANN = "import sys; sys.modules['tfann'] = None\nimport json, numpy as np\n"
 
 
@@ -117,6 +118,15 @@ print(json.dumps([np.column_stack([served[o] for o in outputs]).tolist(), before
     assert_agrees(model, served)
     assert_agrees(model, from_keras)
     assert np.isfinite(losses).all() and losses[0] != losses[1]
+
+
+def test_html_checks_itself_and_the_report_draws_no_blend(model):
+    program("node", "nodejs")
+    assert exported(model, "html")
+    model.report("r.html")
+    is_blend = "families" in model.outcome
+    assert ("Learning curve" in Path("r.html").read_text("utf-8")) != is_blend
+    assert ("<h2>Network" in Path("r.html").read_text("utf-8")) != is_blend
 
 
 def test_onnx(model):

@@ -4,15 +4,16 @@ Changing one input then costs one addition there, however many inputs the model 
 With N rows and H first-layer units over all members, sums are (N, H) and terms (N, inputs, H).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfann.model.fitted import Fitted
-from tfann.model.network import Member, activate
+from tfann.model.network import Layer, Member, activate
 
-BLOCK_VALUES = 4_000_000  # of terms, which bounds the memory
-_CACHED_VALUES = 60_000
+_BLOCK_VALUES = 4_000_000  # of terms, which bounds the memory
+_CACHED_VALUES = 20_000  # of one layer; larger arrays come fresh from the system each time
+_MOST_IN_FLOAT64 = 10_000  # weights
 
 
 def _owners(fitted: Fitted, member: Member) -> np.ndarray:
@@ -23,11 +24,28 @@ def _owners(fitted: Fitted, member: Member) -> np.ndarray:
     return np.append(owners, owners[member.curves.features].repeat(member.curves.values.shape[2]))
 
 
+def _quick(member: Member) -> Member:
+    """A large member's later layers run in float32, as in training, which is twice as fast."""
+    if member.size <= _MOST_IN_FLOAT64:
+        return member
+    first, *later = member.layers
+    narrow = (
+        Layer(own.kernel.astype("f4"), own.bias.astype("f4"), own.activation) for own in later
+    )
+    return replace(member, layers=(first, *narrow))
+
+
 @dataclass(frozen=True)
 class _Part:
     member: Member
     units: slice  # its own, of the H
     groups: list[tuple[np.ndarray, np.ndarray]]  # inputs (G,) with equally many rows (G, R)
+
+    def outputs(self, sums: np.ndarray) -> np.ndarray:
+        first, *later = self.member.layers
+        own = sums[:, self.units].astype(later[0].kernel.dtype if later else float)
+        units = activate(first.activation, own)
+        return Member(tuple(later))(units) if later else units
 
 
 class Additive:
@@ -42,13 +60,13 @@ class Additive:
                 inputs = np.flatnonzero(counts == count)
                 groups.append((inputs, order[firsts[inputs, None] + np.arange(count)]))
             end = start + len(member.layers[0].bias)
-            self._parts.append(_Part(member, slice(start, end), groups))
+            self._parts.append(_Part(_quick(member), slice(start, end), groups))
             start = end
         self.bias = np.concatenate([part.member.layers[0].bias for part in self._parts])
 
-    def blocks(self, count: int, copies: int = 1) -> list[slice]:
-        """Of so many rows, small enough for `copies` of their terms."""
-        size = max(BLOCK_VALUES // (copies * len(self._schema.inputs) * len(self.bias)), 1)
+    def blocks(self, count: int) -> list[slice]:
+        """Of so many rows, small enough for their terms."""
+        size = max(_BLOCK_VALUES // (len(self._schema.inputs) * len(self.bias)), 1)
         return [slice(start, start + size) for start in range(0, count, size)]
 
     def terms(self, values: np.ndarray) -> np.ndarray:
@@ -61,18 +79,13 @@ class Additive:
                 found[:, inputs, part.units] = products.swapaxes(0, 1)
         return found
 
-    def _outputs(self, sums: np.ndarray) -> np.ndarray:
-        outputs = np.zeros((len(sums), self._shares.shape[1]))
-        for part, shares in zip(self._parts, self._shares, strict=True):
-            first, *later = part.member.layers
-            units = activate(first.activation, sums[:, part.units])
-            outputs += (Member(tuple(later))(units) if later else units) * shares
-        return outputs
-
     def predictions(self, sums: np.ndarray) -> np.ndarray:
         """(..., O) in the user's units, from (..., H)."""
-        flat, size = sums.reshape(-1, len(self.bias)), _CACHED_VALUES // len(self.bias) + 1
+        flat = sums.reshape(-1, len(self.bias))
+        outputs = np.zeros((len(flat), self._shares.shape[1]))
         with np.errstate(all="ignore"):
-            outputs = [self._outputs(flat[i : i + size]) for i in range(0, len(flat) or 1, size)]
-            found = self._schema.decode(np.concatenate(outputs))
-        return found.reshape(*sums.shape[:-1], self._shares.shape[1])
+            for part, shares in zip(self._parts, self._shares, strict=True):
+                size = _CACHED_VALUES // len(part.member.layers[0].bias) + 1
+                for rows in (slice(start, start + size) for start in range(0, len(flat), size)):
+                    outputs[rows] += part.outputs(flat[rows]) * shares
+            return self._schema.decode(outputs).reshape(*sums.shape[:-1], outputs.shape[1])

@@ -2,8 +2,8 @@
 
 A walk starts at a made-up row, and gives its inputs the explained row's values, one at a time. An
 input's contribution is the mean step that the prediction takes at its turn. Each walk is also
-taken backwards, which leaves no error where inputs act alone or in pairs. Each made-up row has
-orders of its own, so that what error is left averages out.
+taken backwards, which leaves no error where inputs act alone or in pairs. In a round, each made-up
+row is walked in an order of its own, and rounds go on until they agree.
 """
 
 from itertools import permutations
@@ -15,51 +15,63 @@ from tfann.model.fitted import Fitted
 from tfann.model.typical import made_up_rows
 
 _ALL_ORDERS = 4  # up to so many inputs, every order is walked
+_STANDARD_ERROR = 0.01  # of the largest contribution
+_MOST_TURNS, _MOST_ROUNDS = 400, 40  # of one made-up row's walks
 
 
 def _orders(count: int, starts: int) -> np.ndarray:
-    """(starts, walks, inputs)."""
+    """(rounds, starts, inputs)"""
     if count <= _ALL_ORDERS:
-        halves = [order for order in permutations(range(count)) if order <= order[::-1]]
-        return np.tile(halves, (starts, 1, 1))
-    rng = np.random.default_rng(0)
-    return np.array([[rng.permutation(count)] for _ in range(starts)])
+        halves = np.array([own for own in permutations(range(count)) if own <= own[::-1]])
+        return halves[np.add.outer(range(len(halves)), range(starts)) % len(halves)]
+    rounds = int(np.clip(_MOST_TURNS // count, 2, _MOST_ROUNDS))
+    return np.random.default_rng(0).random((rounds, starts, count)).argsort()
 
 
 class Shapley:
     def __init__(self, fitted: Fitted) -> None:
-        self._fitted, self._additive = fitted, Additive(fitted)
+        count, self._additive = len(fitted.schema.inputs), Additive(fitted)
         self.background = made_up_rows(fitted)
-        self.orders = _orders(len(fitted.schema.inputs), len(self.background))
+        self.orders = _orders(count, len(self.background))
+        self.tolerance = _STANDARD_ERROR if count > _ALL_ORDERS else 0.0
         self._starts = fitted.predict(self.background)
         self.baseline = self._starts.mean(axis=0)  # (O,)
+        self._blocks = self._additive.blocks(len(self.background))
+        self._terms = self._additive.terms(self.background[self._blocks[0]])  # all, if they fit
 
     def _walked(
-        self, own: np.ndarray, end: np.ndarray, theirs: np.ndarray, rows: slice
+        self, own: np.ndarray, end: np.ndarray, rows: slice, orders: np.ndarray
     ) -> np.ndarray:
-        """(inputs, O): the sum of the steps from some made-up rows, whose terms are `theirs`."""
-        orders, bias = self.orders[rows], self._additive.bias
-        moves = (own - theirs)[np.arange(len(orders))[:, None, None], orders[..., :-1]]
-        for turn in range(1, moves.shape[2]):  # np.cumsum is slow along such an axis
-            moves[:, :, turn] += moves[:, :, turn - 1]
-        forth = self._additive.predictions(moves + (bias + theirs.sum(axis=1))[:, None, None])
-        back = self._additive.predictions(bias + own.sum(axis=0) - moves)
-        whole = np.broadcast_to(
-            (end - self._starts[rows])[:, None, None], (*orders.shape[:2], 1, len(end))
+        """(inputs, O): the sum of the steps from some made-up rows to the terms `own`, and back."""
+        additive = self._additive
+        theirs = additive.terms(self.background[rows]) if rows.start else self._terms
+        turns = orders[:, :-1].T  # (inputs - 1, rows)
+        sums, places = np.empty((len(turns), len(orders), own.shape[1])), np.arange(len(orders))
+        now = start = additive.bias + theirs.sum(axis=1)
+        for turn, inputs in enumerate(turns):  # in steps that fit the processor's cache
+            now = np.add(now, own[inputs] - theirs[places, inputs], out=sums[turn])
+        forth = additive.predictions(sums)
+        back = additive.predictions(
+            np.subtract(start + additive.bias + own.sum(axis=0), sums, out=sums)
         )
-        steps = np.diff(forth - back, axis=2, prepend=-whole, append=whole)
-        return np.take_along_axis(steps, orders.argsort()[..., None], axis=2).sum(axis=(0, 1))
+        whole = (end - self._starts[rows])[None]
+        steps = np.diff(forth - back, axis=0, prepend=-whole, append=whole)
+        return np.take_along_axis(steps, orders.argsort().T[..., None], axis=0).sum(axis=1)
+
+    def _of_row(self, values: np.ndarray, end: np.ndarray) -> np.ndarray:
+        own, rounds = self._additive.terms(values[None])[0], []
+        for orders in self.orders:
+            steps = sum(self._walked(own, end, rows, orders[rows]) for rows in self._blocks)
+            rounds.append(steps / (2 * len(orders)))
+            mean = np.mean(rounds, axis=0)
+            errors = np.std(rounds, axis=0) / np.sqrt(len(rounds) - 1 or 1)
+            if len(rounds) > 1 and (errors < self.tolerance * np.abs(mean).max(axis=0)).all():
+                break
+        return mean
 
     def contributions(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """(N, inputs, O); NaN for a row that has no prediction."""
-        additive, (starts, walks, _) = self._additive, self.orders.shape
-        usable = np.flatnonzero(np.isfinite(predicted).all(axis=1))
         found = np.full((*values.shape, predicted.shape[1]), np.nan)
-        found[usable] = 0
-        for block in additive.blocks(len(usable)):
-            terms = additive.terms(values[usable[block]])
-            for rows in additive.blocks(starts, walks):
-                theirs = additive.terms(self.background[rows])
-                for row, own in zip(usable[block], terms, strict=True):
-                    found[row] += self._walked(own, predicted[row], theirs, rows)
-        return found / (2 * starts * walks)
+        for row in np.flatnonzero(np.isfinite(predicted).all(axis=1)):
+            found[row] = self._of_row(values[row], predicted[row])
+        return found

@@ -43,7 +43,7 @@ def _main_terms(index: int, column: Column, values: np.ndarray) -> list[_Term]:
 
 
 def _curvature(term: _Term) -> _Term:
-    return _Term(f"{term.name}²", term.factors, (term.coded**2 - np.mean(term.coded**2)) / 2)
+    return _Term(f"{term.name}²", term.factors, 2 * (term.coded**2 - np.mean(term.coded**2)))
 
 
 def _merged(terms: list[_Term]) -> list[_Term]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tfann.model.fitted import Fitted
 from tfann.model.ties import HELD, Ties
 from tfann.model.typical import with_typical
 from tfann.notes import note
-from tfann.schema.encoding import Column, Kind
+from tfann.schema.encoding import RANGE_DIGITS, Column, Kind
 from tfann.schema.given import as_cells, by_input, read_range, read_value, read_values
 from tfann.tables.dates import DAY
 from tfann.text import listed, shown
@@ -22,12 +23,13 @@ _MOST_CELLS = 5_000_000
 
 def _even_steps(column: Column, low: float, high: float, steps: int) -> np.ndarray:
     values = (np.geomspace if column.log else np.linspace)(low, high, steps)
+    inner, swept = values[1:-1], replace(column, low=low, high=high)
     if column.kind is Kind.DATE and high - low >= steps * DAY:
-        values[1:-1] = low + np.rint((values[1:-1] - low) / DAY) * DAY
-    elif column.is_whole and high - low >= steps - 1:
-        values[1:-1] = np.rint(values[1:-1])
-    swept = Column("", Kind.NUMBER, low, high, log=column.log)
-    values[1:-1] = list(map(swept.rounded, values[1:-1]))
+        inner[:] = low + np.rint((inner - low) / DAY) * DAY
+    elif column.kind is not Kind.NUMBER or (column.is_whole and high - low >= steps - 1):
+        inner[:] = np.rint(inner)
+    else:
+        inner[:] = [swept.rounded(value, max(RANGE_DIGITS, len(str(steps)) + 2)) for value in inner]
     return np.unique(values)
 
 

@@ -144,5 +144,6 @@ def page_data(interface: Interface) -> Json:
             "meaningless": MEANINGLESS,
         },
         "background": list(map(packed, shapley.background)),
-        "orders": [list(map(packed, own)) for own in shapley.orders],
+        "orders": list(map(packed, shapley.orders)),
+        "tolerance": shapley.tolerance,
     }

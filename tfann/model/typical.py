@@ -8,7 +8,7 @@ from tfann.schema.encoding import FeatureKind, Kind, Schema
 from tfann.tables.dates import DAY
 
 QUANTILES = 64
-_FEW_SETTINGS = 8
+_FEW_SETTINGS, _DIGITS = 8, 3
 _BLURRED_ROWS = 3  # a measured value is kept only as a mean of so many
 _LEAST_WITHIN = 0.05  # of the variance, which lies inside the clusters
 
@@ -69,9 +69,14 @@ def _medians(fitted: Fitted) -> np.ndarray:
             found.append(present[(len(present) - 1) // 2])
         else:
             value = float(np.median(present))
-            if column.kind is Kind.DATE and column.high - column.low > QUANTILES * DAY:
-                value = value // DAY * DAY + column.low % DAY
-            found.append(np.rint(value) if column.is_whole else column.rounded(value))
+            if column.kind is not Kind.NUMBER:
+                is_long = column.high - column.low > QUANTILES * DAY
+                value = value // DAY * DAY + column.low % DAY if is_long else np.rint(value)
+            elif (present == value).sum() < 2:  # else it is a setting that was used
+                value = np.rint(value) if column.is_whole else column.rounded(value, _DIGITS)
+            else:
+                value = column.rounded(value, 2 * _DIGITS)
+            found.append(min(max(value, column.low), column.high))
     return np.array(found)
 
 

@@ -44,13 +44,16 @@ function readClock(text) {
   return 3600 * hours + 60 * parts[2] + Number(parts[3] ?? 0);
 }
 
+const clocks = {};
+
 // How far a zone's clocks are ahead of UTC at a moment, in seconds.
 function zoneOffset(zone, moment) {
   const fixed = /^([-+])(\d\d):?(\d\d)$/.exec(zone);
   if (fixed) return Number(fixed[1] + "1") * (3600 * fixed[2] + 60 * fixed[3]);
   if (zone === null || /^(Z|UTC|several)$/i.test(zone)) return 0;
   const whole = Math.round(moment);
-  const wall = new Date(1000 * whole).toLocaleString("sv", { timeZone: zone });
+  clocks[zone] ??= new Intl.DateTimeFormat("sv", { timeZone: zone, dateStyle: "short", timeStyle: "medium" });
+  const wall = clocks[zone].format(1000 * whole); // Sweden writes dates as ISO does
   return Date.parse(wall.replace(" ", "T") + "Z") / 1000 - whole;
 }
 
@@ -103,7 +106,9 @@ function showValue(input, value, digits = 4) {
 
 function showOutput(o, value) {
   if (!Number.isFinite(value)) return "–";
-  return model.label === null ? String(rounded(value, outputs[o])) : `${(100 * value).toFixed(1)}%`;
+  if (model.label !== null) return `${(100 * value).toFixed(1)}%`;
+  const { low, high, log } = outputs[o], places = 3 - Math.floor(Math.log10(high - low));
+  return log || !(places >= 0 && places <= 8) ? String(rounded(value, outputs[o])) : rounded(value, outputs[o]).toFixed(places);
 }
 
 const likeliest = (point) => point.predicted.indexOf(Math.max(...point.predicted));

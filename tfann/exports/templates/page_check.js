@@ -1,8 +1,8 @@
 // Run after the engine, in place of the page's controls.
 const checked = unpacked({{ rows | tojson }}).map(assess);
-const explanation = { sizes: [], baseline: [] };
+let explanation = { sizes: [], baseline: [] };
 if ({{ explains | tojson }}) {
-  for (const _ of explain(checked[0], explanation));
+  for (const _ of explain(checked[0], (found) => (explanation = found)));
 }
 const plain = (key, value) => (ArrayBuffer.isView(value) ? Array.from(value) : value);
 console.log(JSON.stringify({

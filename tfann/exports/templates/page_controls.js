@@ -1,7 +1,7 @@
 // The sliders and menus, and keeping the page up with them.
 
-const CURVE_POINTS = 25, MOST_LEVELS = 24;
-const SLICE = 40; // milliseconds of work, after which the browser gets a turn
+const CURVE_POINTS = 25, MOST_LEVELS = 24, NAMED_LEVELS = 6;
+const FIRST_TURN = 40, LATER_TURN = 10; // milliseconds of work, after which the browser gets its turn
 
 let values = inputs.map((input) => input.typical);
 let work = null;
@@ -51,8 +51,10 @@ const panels = inputs.map((input, index) => {
   const node = element("div", { class: "panel" }, label, element("div", { class: "plot" }, plot, top, bottom));
   const range = input.levels.length ? null : slider(input, index);
   const field = range ? box(input, index) : menu(input, index);
-  const ends = [input.low, input.high].map((end) => element("small", {}, showValue(input, end)));
-  node.append(...(range ? [range, element("div", { class: "ends" }, ...ends)] : []), field);
+  const ends = [input.low, input.high].map((end) => showValue(input, end));
+  const texts = range ? ends.map((end) => (input.kind === "date" ? end.slice(0, 10) : end)) : input.levels;
+  const ticks = (texts.length <= NAMED_LEVELS ? texts : []).map((text) => element("small", { title: text }, text));
+  node.append(...(range ? [range] : []), element("div", { class: range ? "ends" : "levels" }, ...ticks), field);
   return { input, index, node, plot, top, bottom, range, field };
 });
 
@@ -86,25 +88,29 @@ function* curves(point, o, chosen) {
   }
 }
 
-// What is in view comes first.
+// What is in view comes first, and then the bars are refined.
 function* redraw(point, o) {
-  const found = {}, seen = panels.filter((panel) => inView.has(panel.node) || !inView.size);
-  yield* curves(point, o, seen);
-  yield* explain(point, found);
-  drawBars(point, found, o);
-  byId("bars").classList.remove("stale");
+  yield* curves(point, o, panels.filter((panel) => inView.has(panel.node) || !inView.size));
+  const rounds = explain(point, (found) => {
+    drawBars(point, found, o);
+    byId("bars").classList.remove("stale");
+  });
+  while (byId("bars").classList.contains("stale")) yield rounds.next();
   yield* curves(point, o, panels.filter((panel) => panel.node.classList.contains("stale")));
+  yield "pause";
+  yield* rounds;
 }
 
-// A large model takes several turns, and a new move abandons them.
-function goOn(steps, since) {
-  while (steps === work && !steps.next().done) {
-    if (performance.now() - since > SLICE) {
-      setTimeout(() => goOn(steps, performance.now()));
+// The work takes several turns, and a new move abandons them.
+function goOn(steps, until) {
+  if (steps !== work) return;
+  for (let step = steps.next(); !step.done; step = steps.next()) {
+    if (step.value === "pause" || performance.now() > until) {
+      setTimeout(() => goOn(steps, performance.now() + LATER_TURN));
       return;
     }
   }
-  if (steps === work) byId("profiler").setAttribute("aria-busy", false);
+  byId("profiler").setAttribute("aria-busy", false);
 }
 
 function showControls(point, source) {
@@ -136,7 +142,7 @@ function refresh(source = null) {
   byId("profiler").setAttribute("aria-busy", hasAnswer);
   if (!hasAnswer) return byId("bars").replaceChildren();
   byId("explained").textContent = model.label === null ? outputs[o].name : `the probability of ${outputs[o].name}`;
-  goOn(work, since);
+  goOn(work, since + FIRST_TURN);
 }
 
 function move(index, value, source) {
@@ -166,6 +172,6 @@ byId("ties")?.addEventListener("input", () => goTo(keepsTies() ? tied(values, -1
 byId("reset").addEventListener("click", () => goTo(inputs.map((input) => input.typical)));
 new ResizeObserver(() => {
   // So that the keyboard's focus never ends up under the answer.
-  document.documentElement.style.scrollPaddingTop = `${byId("top").offsetHeight + 8}px`;
+  document.documentElement.style.setProperty("--answer-height", `${byId("top").offsetHeight + 8}px`);
 }).observe(byId("top"));
 refresh();

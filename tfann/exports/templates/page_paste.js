@@ -109,7 +109,7 @@ function showResults(results) {
 
 function predictPasted(table, results) {
   for (const since = performance.now(); results.length < table.rows.length; ) {
-    if (performance.now() - since > SLICE) {
+    if (performance.now() - since > FIRST_TURN) {
       byId("pasted").textContent = `${results.length} of ${table.rows.length} rows…`;
       pasting = setTimeout(() => predictPasted(table, results));
       return;

@@ -1,0 +1,42 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import mixture, smooth
+
+from tfann.schema.encoding import Column, Kind
+from tfann.training.tie_search import find_ties
+
+PARTS, SUM = mixture().drop(columns="y"), ["resin + filler + fibre + oil = 100"]
+ABC = smooth().drop(columns="y") + 1
+
+
+def texts(frame):
+    columns = [Column(name, Kind.NUMBER, own.min(), own.max()) for name, own in frame.items()]
+    return [tie.text(columns) for tie in find_ties(columns, frame.to_numpy(float))]
+
+
+@pytest.mark.parametrize(
+    ("frame", "expected"),
+    [
+        (PARTS, SUM),
+        (PARTS[:4], SUM),
+        (PARTS.round(), SUM),
+        (PARTS.assign(oil=PARTS.oil + 10 * (PARTS.index == 7)), SUM),
+        (PARTS.round().assign(t=ABC.a)[["resin", "t", "filler", "fibre", "oil"]], SUM),
+        (PARTS * 24, ["resin + filler + fibre + oil = 2400"]),
+        (ABC.eval("f = 1.8 * a + 32"), ["f = 1.8*a + 32"]),
+        (ABC.eval("r = a / b ** 2").round(4), ["r = a * b^-2"]),
+        (ABC.eval("r = a / (b + c)").round(4), ["r = (a) / (b + c)"]),
+        (ABC.eval("near = a + b / 10")[["a", "near", "c"]], []),
+        (ABC.where(ABC > 2.95, 0), []),
+    ],
+)
+def test_relations_as_they_were_made(frame, expected):
+    assert texts(frame) == expected
+
+
+def test_small_tables_of_noise_have_none():
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        cells = rng.random((rng.integers(3, 25), rng.integers(2, 8))).round(2)
+        assert not texts(pd.DataFrame(cells).add_prefix("x"))
