@@ -74,7 +74,7 @@ def compare(folder: Path, name: str) -> None:
     ours = seconds(lambda: model.explain(frame), repeats=3)
     for sampler in (permutation, kernel):
         times[sampler.__name__] = time_at(max(error, 1e-9), sampler, truth, 2 * count + 1)
-    ratios = ", ".join(f"{peer} {took / ours:.0f}x" for peer, took in times.items())
+    ratios = ", ".join(f"{peer} {took / ours:.1f}x" for peer, took in times.items())
     print(
         f"{name}, {count} inputs: {1000 * ours / len(values):.1f} ms a row, error "
         f"{error / rms(truth):.1%} of the contributions; shap takes {ratios}",

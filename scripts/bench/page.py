@@ -38,7 +38,7 @@ if __name__ == "__main__":
         tfann.train(DATA / "tables" / "concrete.csv").export("html", path)
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1140, "height": 665})
+            page = browser.new_page(viewport={"width": 1140, "height": 690})
             page.goto(path.as_uri())
             times = page.evaluate(MOVES)
             print(

@@ -89,7 +89,8 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
         ends = np.array(found["intervals"], float)[is_plain].transpose(2, 0, 1)
         compare(interface, ends, fitted.predict(seen, LEVEL)[1:], "intervals")
     if explains and is_plain[0]:
-        shapley = Shapley(fitted)
+        shapley = Shapley(fitted)  # rounding must not make it stop a round sooner or later
+        shapley.orders, shapley.tolerance = shapley.orders[: found["rounds"]], 0.0
         expected = shapley.contributions(seen[:1], fitted.predict(seen[:1]))[0] + shapley.baseline
         compare(interface, np.array(found["sizes"], float) + found["baseline"], expected, "bars")
     return predicted

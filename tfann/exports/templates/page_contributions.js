@@ -52,7 +52,7 @@ function* explain(point, show) {
     rounds.push(round);
     const sizes = round.map((own, index) =>
       own.map((_, o) => rounds.reduce((sum, each) => sum + each[index][o], 0) / rounds.length));
-    show({ sizes, baseline });
+    show({ sizes, baseline, rounds: rounds.length });
     if (doAgree(rounds, sizes)) return;
   }
 }
