@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 from tfann.errors import TfannError
 
 if TYPE_CHECKING:
-    from tfann.api import Model, load, train, tune
+    from tfann.api import Model, load, suggest, train, tune
 
 __version__ = "0.1.0"
-__all__ = ["Model", "TfannError", "load", "train", "tune"]
+__all__ = ["Model", "TfannError", "load", "suggest", "train", "tune"]
 
 
 def __getattr__(name: str) -> Any:

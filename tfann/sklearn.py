@@ -155,7 +155,7 @@ class Regressor(RegressorMixin, _Estimator):
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """The low and high ends for the rows of X: shaped as y was, with a last axis of two."""
         columns = self._checked(X)
-        found = self.model_.predict(columns, interval=level).to_numpy()
+        found = self.model_.predict(columns, interval=level or 0).to_numpy()
         return found.reshape(-1, *self.target_shape_, 3)[..., 1:]
 
 

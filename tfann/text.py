@@ -1,6 +1,7 @@
 """Values, counts and lists as they appear in messages."""
 
 import math
+import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -45,3 +46,8 @@ def short(name: str, most: int = 30) -> str:
     name = printable(name)
     most = most if name.isascii() else most * 2 // 3
     return name if len(name) <= most else name[: most - 1] + "…"
+
+
+def width(text: str) -> int:
+    """In a terminal's cells."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)

@@ -130,7 +130,7 @@ def test_pasted_rows_give_what_predict_gives(opened, model):
     for text in (
         shuffled.to_csv(sep="\t", index=False, lineterminator="\r\n"),
         given[model.inputs].to_csv(sep="\t", index=False, header=False),
-        given.rename(columns=str.upper).to_csv(index=False, quoting=1),
+        "Run 7\n\n" + given.rename(columns=str.upper).to_csv(index=False, quoting=1),
     ):
         found = pasted(page, text)
         np.testing.assert_allclose(found.iloc[:, :6], expected, atol=1e-4)
@@ -139,11 +139,16 @@ def test_pasted_rows_give_what_predict_gives(opened, model):
     assert float(found.y[0].replace(",", ".")) == pytest.approx(expected.predict_y[0], abs=1e-4)
     page.get_by_label("Show row 2 above").click()
     assert float(point_of(page, model)["b"]) == given.b[1]
-    wrong = "1\t1\t1\tbrass\t2024-02-01\n1\t1\t1\t=1+1\t01/02/2024\n\n1\t1 mm\t1\t=1+1\t2024-02-01"
+    wrong = "1\t1\t1\t=1+1\t2024-02-01\n1\t1\t1\tbrass\t2024-02-01\n"
+    wrong += "1\t1\t1\t=1+1\t01/02/2024\n\n1\t1 mm\t1\t=1+1\t2024-02-01"
     found = pasted(page, wrong)
-    assert len(found) == 4 and found.y.isna().all() and "brass" in found.note[0]
+    assert found.y.isna().tolist() == [False, *[True] * 4] and "brass" in found.note[1]
     page.locator("#paste").fill("b\tc\n1\t2")
-    assert "names no column" in page.locator("#pasted").inner_text()
+    assert "has no column" in page.locator("#pasted").inner_text()
+    page.locator("#paste").fill(
+        shuffled.iloc[:, 2:].add_suffix(" (mm)").to_csv(sep="\t", index=False)
+    )
+    assert "neither the inputs' names" in page.locator("#pasted").inner_text()
 
 
 def test_users_text_stays_text_and_no_row_is_in_the_page(opened, model):
@@ -187,8 +192,11 @@ def test_a_mixture_keeps_its_sum(opened):
     page = opened(model)
     page.locator("#input-2").fill("40")
     assert sum(map(float, point_of(page, model).values())) == pytest.approx(100, abs=1e-3)
+    for index, text in enumerate(["40", "30", "20", "10"]):
+        page.locator(f"#input-{index}").fill(text)
+    assert list(point_of(page, model).values()) == ["40", "30", "20", "10"]
     page.locator("#ties").uncheck()
-    page.locator("#input-2").fill("10")
+    page.locator("#input-2").fill("50")
     assert "Outside the data" in page.locator("#sign").inner_text()
 
 

@@ -1,7 +1,7 @@
 """The calls that start from a table or a folder."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
@@ -13,6 +13,7 @@ from tfann.backend.cluster import find_cluster
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, is_config, read_config
 from tfann.errors import TfannError
+from tfann.model.validation import LEVEL
 from tfann.notes import collected_notes
 from tfann.progress import Progress, in_notebook
 from tfann.store.folder import (
@@ -21,7 +22,9 @@ from tfann.store.folder import (
     read_model,
     read_records,
 )
+from tfann.store.guard import Guard, tables_of
 from tfann.tables.paths import paths_of
+from tfann.tables.write import check_table_name, write_file
 from tfann.tables.xy import joined
 
 if TYPE_CHECKING:
@@ -150,3 +153,46 @@ def tune(
         "output": str(Path(output)),
         "notes": list(map(str, notes)),
     }
+
+
+def suggest(
+    data: Any = None,
+    config: ConfigSource = None,
+    *,
+    runs: int = 4,
+    maximize: str | Sequence[str] = (),
+    minimize: str | Sequence[str] = (),
+    require: str | Sequence[str] = (),
+    want: Mapping[str, Any] | None = None,
+    fix: Mapping[str, Any] | None = None,
+    bounds: Mapping[str, Any] | None = None,
+    confidence: float | None = None,
+    interval: float | None = None,
+    output: StrPath | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Propose the next `runs` from a table of experiments, for a goal as `Model.solve` takes it.
+
+    `bounds` are the ranges to explore. A row with no result counts as under way. `output` is a
+    table to fill in. Gives {"runs": [...], "interval": level, "notes": [...]}, where each run has
+    "inputs", the expected "outputs", their "intervals", and any "formulas".
+    """
+    from tfann.design.goal import Wish, read_goal
+    from tfann.design.suggest import suggest as next_runs
+    from tfann.design.trials import read_trials
+
+    data, config = _training_data(data, read_config(config, **settings))
+    guard = Guard(paths_of(data), (*tables_of(config), *filter(None, [config.path])))
+    if path := Path(output) if output else None:
+        check_table_name(path)
+        guard.check(path)
+    wish = Wish.of(want, maximize, minimize, require, fix, bounds, confidence)
+    level = (confidence or LEVEL) if interval is None else interval
+    with collected_notes() as notes, config.placing_errors():
+        trials = read_trials(data, config, wish)
+        goal = read_goal(trials.problem.schema, wish, extrapolates=True)
+        found = next_runs(trials, goal, runs, level)
+        if path:
+            with guard.replacing(path) as draft:
+                write_file([trials.to_fill_in(found)], draft)
+    return {"runs": found.entries(), "interval": level, "notes": list(map(str, notes))}

@@ -25,8 +25,8 @@ from tfann.model.prediction import (
 )
 from tfann.model.records import Records
 from tfann.model.rows import labelled_blocks
-from tfann.model.validation import validate
-from tfann.notes import Note, collected_notes
+from tfann.model.validation import LEVEL, validate
+from tfann.notes import Note, collected_notes, note
 from tfann.schema.encoding import LabelType
 from tfann.schema.findings import Findings
 from tfann.schema.given import position
@@ -325,11 +325,9 @@ class Model:
         )
 
     def _study(self, data: Any, options: Config) -> "Study":
-        from tfann.explain.evidence import default_table, gather
+        from tfann.explain.evidence import gather
         from tfann.explain.study import Study
 
-        if data is None:
-            data, options = default_table(self.config, options)
         evidence = None
         if data is not None:
             with collected_notes():
@@ -347,7 +345,8 @@ class Model:
         """One `kind` of the report's plots as a Matplotlib figure, for one `target` or for all.
 
         The kinds are "parity", "residuals", "importance", "responses", "interactions",
-        "learning_curve" and "network". `data` is as for `report`.
+        "learning_curve" and "network". `data` has labelled rows; without it, plots show the
+        held-out predictions, or made-up rows.
         """
         from tfann.explain.plots import of_kind
 
@@ -360,8 +359,8 @@ class Model:
     ) -> "pd.DataFrame":
         """How far predictions move (root mean square) when one input is shuffled among the rows.
 
-        Gives a DataFrame with a row for each input, and a column for each target or class. `data`
-        is as for `report`; with no table, the rows are made up.
+        Gives a DataFrame with a row for each input, and a column for each target or class. Without
+        the labelled rows `data`, the rows are made up.
         """
         import pandas as pd
 
@@ -376,31 +375,44 @@ class Model:
         fix: Mapping[str, Any] | None = None,
         bounds: Mapping[str, Any] | None = None,
         answers: int = 3,
-        interval: float = 0.9,
+        interval: float | None = None,
+        *,
+        require: str | Sequence[str] = (),
+        confidence: float | None = None,
+        extrapolate: bool = False,
+        tradeoff: int | None = None,
+        output: StrPath | None = None,
+        config: ConfigSource = None,
     ) -> dict[str, Any]:
-        """Find inputs that give the values in `want`, and `maximize` or `minimize` other targets.
+        """Find inputs that `maximize` or `minimize` formulas, and meet `want` and `require`.
 
-        `fix` holds inputs at a value, and `bounds` within (low, high) or a list of levels. Gives
-        {"reachable": bool, "interval": level, "answers": [...], "notes": [...]}, where each of at
-        most `answers` has "inputs", "outputs" and, if the model has them, "intervals".
+        `fix` holds inputs at a value, and `bounds` within (low, high) or a list of levels. Under a
+        `confidence`, requirements hold at that interval's cautious end. `tradeoff` asks for so
+        many points of the Pareto front. `output` is a table or, for the front, a figure.
+
+        Gives {"reachable": bool, "conflict": [...], "interval": level, "answers": [...],
+        "notes": [...]}. Each answer has "inputs", "outputs" and any "intervals" and "formulas".
         """
-        from tfann.design.goal import read_goal
-        from tfann.design.solve import solve
+        from tfann.design.goal import Wish, read_goal
+        from tfann.design.solve import check_output, solve
 
-        goal = read_goal(
-            self.fitted.schema, want or {}, maximize, minimize, fix or {}, bounds or {}
-        )
+        wish = Wish.of(want, maximize, minimize, require, fix, bounds, confidence)
+        goal, is_front = read_goal(self.fitted.schema, wish, extrapolate), tradeoff is not None
+        if path := Path(output) if output else None:
+            check_output(path, is_front)
+        level = (confidence or LEVEL) if interval is None else interval
         with collected_notes() as notes:
-            solution = solve(self.fitted, goal, answers, interval)
-        entries = []
-        for answer in solution.answers:
-            entry: dict[str, Any] = {"inputs": answer.inputs, "outputs": answer.outputs}
-            if answer.intervals:
-                entry["intervals"] = answer.intervals
-            entries.append(entry)
+            found = solve(
+                self.fitted, goal, answers if tradeoff is None else tradeoff, is_front, level
+            )
+            if path and found.conflict:
+                note(f"{path} is not written, because there is no answer.")
+            elif path:
+                found.write(path, self._guard(path, read_config(config)))
         return {
-            "reachable": solution.is_reachable,
-            "interval": solution.level,
-            "answers": entries,
+            "reachable": not found.conflict,
+            "conflict": found.conflict,
+            "interval": found.answers.level,
+            "answers": found.answers.entries(),
             "notes": _texts(notes),
         }

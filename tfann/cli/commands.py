@@ -7,7 +7,7 @@ from typing import Any
 
 from tfann import api
 from tfann.backend.cluster import find_cluster
-from tfann.cli import views
+from tfann.cli import decisions, views
 from tfann.config.keys import Config
 from tfann.config.writing import as_yaml, settings_in_effect
 from tfann.errors import TfannError
@@ -168,17 +168,29 @@ def report(args: Namespace, config: Config) -> Answer:
     return {"output": args.output, "figures": args.figures}, [f"Wrote {args.output}{figures}"]
 
 
+def _goal(args: Namespace, inputs: list[str]) -> dict[str, Any]:
+    keys = {key: pairs(getattr(args, key), inputs) for key in ("want", "fix", "bounds")}
+    same = "maximize", "minimize", "require", "confidence", "interval", "output"
+    return keys | {key: getattr(args, key) for key in same}
+
+
 def solve(args: Namespace, config: Config) -> Answer:
-    aims = (
-        pairs(args.want, ()),
-        args.maximize,
-        args.minimize,
-        pairs(args.fix, ()),
-        pairs(args.bounds, ()),
-    )
     model = api.load(config.model_save_path)
-    result = model.solve(*aims, args.answers, args.interval)
-    return result, views.solve_lines(result, model.fitted.schema)
+    ways = {"answers": args.answers, "extrapolate": args.extrapolate, "tradeoff": args.tradeoff}
+    result = model.solve(**_goal(args, model.inputs), **ways, config=config)
+    lines = decisions.solve_lines(
+        result, model.fitted.schema, args.extrapolate, bool(args.tradeoff)
+    )
+    return result, [*lines, f"Wrote {args.output}"] if args.output and result[
+        "reachable"
+    ] else lines
+
+
+def suggest(args: Namespace, config: Config) -> Answer:
+    data = _data(args, config, "train_data_path")
+    result = api.suggest(data, config, runs=args.runs, **_goal(args, []))
+    lines = decisions.suggest_lines(result)
+    return result, [*lines, f"Wrote {args.output}"] if args.output else lines
 
 
 def tune(args: Namespace, config: Config) -> Answer:

@@ -63,7 +63,8 @@ def run(arguments: Sequence[str]) -> int:
         args.data = vars(args).get("data") or None
         return _execute(args)
     except TfannError as error:
-        say(f"Error: {error}")
+        for line in f"Error: {error}".split("\n"):
+            say(line)
         return 2
     except BrokenPipeError:
         raise

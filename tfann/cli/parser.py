@@ -26,6 +26,25 @@ def _add_pairs(parser: Parser, name: str, form: str, purpose: str) -> None:
     )
 
 
+def _add_goal(parser: Parser, bounds: str) -> None:
+    for name, form, purpose in (
+        ("maximize", "FORMULA", "a target, or arithmetic on inputs and targets, to raise"),
+        ("minimize", "FORMULA", 'likewise, to lower, such as "0.11*cement + 0.06*slag"'),
+        ("require", "COMPARISON", 'such as "water/cement <= 0.5"; names with spaces in backticks'),
+        ("want", "TARGET=VALUE", "a value to reach"),
+        ("fix", "INPUT=VALUE", "an input to hold"),
+        ("bounds", "INPUT=LOW:HIGH", bounds),
+    ):
+        parser.add_argument(f"--{name}", action="append", default=[], metavar=form, help=purpose)
+    parser.add_argument(
+        "--confidence",
+        type=float,
+        metavar="LEVEL",
+        help="require it of this interval's cautious end",
+    )
+    parser.add_argument("--interval", type=float, metavar="LEVEL", help="to show (0.9)")
+
+
 def build_parser() -> Parser:
     parser = Parser(prog="tfann", description="Fit a neural network to a table, and put it to use.")
     parser.add_argument("--version", action="version", version=f"tfann {tfann.__version__}")
@@ -48,11 +67,12 @@ def build_parser() -> Parser:
             )
         own.add_argument("--config", metavar="FILE", help="a YAML config")
         own.add_argument("--model", metavar="DIR", help="the model's folder (model/predict_model)")
-        if fits or name == "inspect":
+        if fits or name in ("inspect", "suggest"):
             own.add_argument("--target", action="append", metavar="COL", help="what to predict")
             own.add_argument(
                 "--ignore", action="append", metavar="COL", help="a column to leave out"
             )
+        if fits or name == "inspect":
             own.add_argument("--time", metavar="COL", help="score on later rows of this column")
             own.add_argument(
                 "--group", metavar="COL", help="score on new values of it, such as specimens"
@@ -88,17 +108,18 @@ def build_parser() -> Parser:
     report = command("report", "write an HTML page about the model", "labelled rows to plot")
     report.add_argument("--output", default="report.html", metavar="FILE", help="(report.html)")
     report.add_argument("--figures", metavar="DIR", help="also write each figure as SVG and CSV")
-    solve = command("solve", "find inputs that give a wanted output")
-    for name, form, purpose in (
-        ("want", "TARGET=VALUE", "a value to reach"),
-        ("maximize", "TARGET", "a target to raise"),
-        ("minimize", "TARGET", "a target to lower"),
-        ("fix", "INPUT=VALUE", "an input to hold"),
-        ("bounds", "INPUT=LOW:HIGH", "an input's range, or a category's levels as A,B"),
-    ):
-        solve.add_argument(f"--{name}", action="append", default=[], metavar=form, help=purpose)
+    solve = command("solve", "find the inputs that best meet a goal")
+    _add_goal(solve, "narrow an input's range, or a category's levels as A,B")
+    solve.add_argument("--extrapolate", action="store_true", help="let answers leave the data")
     solve.add_argument("--answers", type=int, default=3, metavar="N", help="at most this many (3)")
-    solve.add_argument("--interval", type=float, default=0.9, metavar="LEVEL", help="(0.9)")
+    solve.add_argument("--tradeoff", type=int, metavar="N", help="so many points between the aims")
+    solve.add_argument("--output", metavar="FILE", help="a table, or the trade-off's figure (.svg)")
+    suggest = command(
+        "suggest", "propose the next experiments", "the runs so far (train_data_path)"
+    )
+    _add_goal(suggest, "the range to explore, or a category's levels as A,B")
+    suggest.add_argument("--runs", type=int, default=4, metavar="N", help="how many (4)")
+    suggest.add_argument("--output", metavar="FILE", help="a table to fill in")
     tune = command("tune", "search structures and rates", "the table (train_data_path)", fits=True)
     tune.add_argument("--trials", type=int, metavar="N", help="in all (30, or until time_limit)")
     tune.add_argument("--output", default="tuned.yaml", metavar="FILE", help="(tuned.yaml)")

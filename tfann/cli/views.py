@@ -11,7 +11,7 @@ from tfann.model.network import Network
 from tfann.model.outcome import Rival
 from tfann.model.scores import ClassScores
 from tfann.schema.constraints import constraint_texts
-from tfann.schema.encoding import Kind, Schema
+from tfann.schema.encoding import Kind
 from tfann.schema.roles import ColumnSummary
 from tfann.store.header import read_assessment
 from tfann.text import counted, listed, number, short
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from tfann.explain.explanation import Explanation
 
 _LISTED_TRIALS, _BAR_WIDTH = 15, 30
-_DIGITS = 4  # of a column's range
 
 
 def _course_lines(model: Model) -> list[str]:
@@ -147,45 +146,6 @@ def export_lines(result: dict[str, Any]) -> list[str]:
         check = f"the largest difference from predict is {result['largest_difference']:.2g}"
         check += f", on {result['check_rows']} made-up rows"
     return [*result["description"], "", f"Self-check: {check}.", f"Wrote {result['output']}"]
-
-
-def _rounded(value: float | str, span: float) -> str:
-    """To the digits that mean something in a column of this range; none if it is 0."""
-    if isinstance(value, str) or not np.isfinite(value):
-        return value if isinstance(value, str) else "-"
-    if not span:
-        return number(value)
-    return f"{round(value, _DIGITS - 1 - int(np.floor(np.log10(span)))) + 0.0:.12g}"
-
-
-def solve_lines(result: dict[str, Any], schema: Schema) -> list[str]:
-    spans = dict.fromkeys(schema.output_names(), 1.0)
-    spans |= {c.name: 0 if c.log else c.high - c.low for c in (*schema.inputs, *schema.targets)}
-    answers, first = result["answers"], result["answers"][0]
-    titles = (
-        [f"answer {n + 1}" for n in range(len(answers))] if result["reachable"] else ["closest"]
-    )
-    grid = [["", *titles]]
-    for name in first["inputs"]:
-        values = (answer["inputs"][name] for answer in answers)
-        grid.append([name, *(_rounded(value, spans[name]) for value in values)])
-    for name in first["outputs"]:
-        grid.append(
-            [f"{name} (predicted)", *(_rounded(a["outputs"][name], spans[name]) for a in answers)]
-        )
-        if result["interval"]:
-            ends = (
-                " to ".join(_rounded(end, spans[name]) for end in a["intervals"][name])
-                for a in answers
-            )
-            grid.append([f"  {100 * result['interval']:g}% interval", *ends])
-    if result["reachable"]:
-        return grid_lines(grid)
-    closest = listed(
-        f"{name} = {_rounded(value, spans[name])}" for name, value in first["outputs"].items()
-    )
-    heading = f"The wish is not reachable near the training data. The closest is {closest}."
-    return [heading, "--bounds lets an input go further.", "", *grid_lines(grid)]
 
 
 def tune_lines(result: dict[str, Any]) -> list[str]:

@@ -1,1 +1,1 @@
-"""From a goal for the outputs to the inputs that reach it."""
+"""From a goal to the inputs that meet it, or to the next experiments."""

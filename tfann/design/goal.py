@@ -1,106 +1,154 @@
-"""What `solve` is asked for, checked against the model's columns."""
+"""What `solve` or `suggest` is asked for, checked against the columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from tfann.config.keys import Files
+from tfann.design.formula import Comparison, Formula, constant, parse, parse_comparisons
 from tfann.errors import TfannError
-from tfann.schema.cells import read_cells
 from tfann.schema.encoding import Column, Kind, Schema
-from tfann.tables.table import Source, SourceKind, Table, tidy
-from tfann.text import did_you_mean, listed, shown
+from tfann.schema.given import by_input, position, read_range, read_value, read_values
+from tfann.text import shown
+
+_MOST_CAUTIOUS = 8  # outputs in one requirement, since each doubles the ends to try
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A goal as the user gives it."""
+
+    want: Mapping[str, Any] = field(default_factory=dict)
+    maximize: Sequence[str] = ()
+    minimize: Sequence[str] = ()
+    require: Sequence[str] = ()
+    fix: Mapping[str, Any] = field(default_factory=dict)
+    bounds: Mapping[str, Any] = field(default_factory=dict)
+    confidence: float | None = None
+
+    @staticmethod
+    def of(
+        want: Any,
+        maximize: Any,
+        minimize: Any,
+        require: Any,
+        fix: Any,
+        bounds: Any,
+        confidence: float | None,
+    ) -> "Wish":
+        """One text stands for a list of one, and None for nothing."""
+        lists = (
+            [own] if isinstance(own, str) else list(map(str, own or ()))
+            for own in (maximize, minimize, require)
+        )
+        return Wish(
+            want or {}, next(lists), next(lists), next(lists), fix or {}, bounds or {}, confidence
+        )
+
+
+@dataclass(frozen=True)
+class Aim:
+    formula: Formula
+    sign: float  # 1 to minimise, -1 to maximise
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    comparisons: tuple[Comparison, ...]
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [side for own in self.comparisons for side in (own.left, own.right)]
+
+    @property
+    def columns(self) -> set[int]:
+        return {index for formula in self.formulas for index in formula.columns}
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A bound, or a fixed value."""
+
+    text: str
+    input: int
+    values: np.ndarray  # low and high, or a category's codes
 
 
 @dataclass(frozen=True)
 class Goal:
-    wanted: dict[int, float]  # output -> value
-    directions: dict[int, float]  # output -> 1 to minimise, -1 to maximise
-    lows: np.ndarray  # (inputs,)
-    highs: np.ndarray
-    allowed: dict[int, np.ndarray]  # category input -> the codes that the user allows
-    widened: np.ndarray  # (inputs,): the user lets it leave the training range
+    aims: tuple[Aim, ...]
+    requirements: tuple[Requirement, ...]
+    limits: tuple[Limit, ...]
+    confidence: float | None
+    extrapolates: bool
+
+    @property
+    def formulas(self) -> list[Formula]:
+        """Those that are worth showing beside the inputs and outputs."""
+        found = [aim.formula for aim in self.aims]
+        found += [formula for own in self.requirements for formula in own.formulas]
+        return list({f.text: f for f in found if f.columns and f.sole is None}.values())
 
 
-def _position(name: str, names: Sequence[str], role: str) -> int:
-    loose = [i for i, known in enumerate(names) if known.casefold() == tidy(name).casefold()]
-    if name in names or len(loose) == 1:
-        return names.index(name) if name in names else loose[0]
-    raise TfannError(
-        f"The model has no {role} {shown(name)}.{did_you_mean(name, names)} "
-        f"Its {role}s are {listed(map(shown, names), 12)}."
-    )
-
-
-def _value(column: Column, given: Any) -> float:
-    table = Table(
-        [column.name], [pa.array([str(given)])], np.ones(1, int), Source("", SourceKind.TYPED)
-    )
-    cells = read_cells(table, 0, column, Files(), is_trained=True)
-    value = cells.values[0]
-    if cells.problem or not np.isfinite(value) or (value < 0 and column.levels):
-        expected = f"one of {listed(map(shown, column.levels), 12)}" if column.levels else None
-        raise TfannError(
-            f"{shown(column.name)} cannot be {shown(given)}; expected "
-            f"{expected or f'a value such as {column.show(column.high)}'}."
+def _limits(columns: Sequence[Column], wish: Wish) -> tuple[Limit, ...]:
+    found = {}
+    for index, given in by_input(wish.bounds, columns).items():
+        column = columns[index]
+        values = (
+            read_values(column, given) if column.levels else np.array(read_range(column, given))
         )
-    if column.log and value <= 0:
-        raise TfannError(f"{shown(column.name)} is taken in logarithm; give a value above 0.")
-    return float(value)
+        text = (" or " if column.levels else " to ").join(map(column.show, values))
+        found[index] = Limit(f"{column.name} = {text}", index, values)
+    for index, given in by_input(wish.fix, columns).items():
+        column, value = columns[index], read_value(columns[index], given)
+        found[index] = Limit(f"{column.name} = {column.show(value)}", index, np.array([value] * 2))
+    return tuple(found.values())
 
 
-def _range(column: Column, given: Any) -> tuple[float, float]:
-    if isinstance(given, str):  # the middle colon, since a time of day has some of its own
-        parts = given.split(":")
-        half = len(parts) // 2
-        given = [] if len(parts) % 2 else [":".join(parts[:half]), ":".join(parts[half:])]
-    if not isinstance(given, Sequence) or len(given) != 2:
-        raise TfannError(f"The bounds of {shown(column.name)} must be low:high, such as 0:5.")
-    ends = zip(given, (column.low, column.high), strict=True)
-    low, high = (usual if end in (None, "") else _value(column, end) for end, usual in ends)
-    if low > high:
-        raise TfannError(f"The bounds of {shown(column.name)} run backwards. Give low:high.")
-    return low, high
+def _wanted(schema: Schema, want: Mapping[str, Any]) -> list[Requirement]:
+    outputs, found = schema.output_names(), []
+    for name, given in want.items():
+        output = position(name, outputs, "output")
+        left = Formula(outputs[output], (len(schema.inputs) + output,))
+        right = constant(read_value(Column(name, Kind.NUMBER, high=1.0), given))
+        found.append(Requirement(f"{left.text} == {right.text}", (Comparison(left, "==", right),)))
+    return found
 
 
-def read_goal(
-    schema: Schema,
-    want: Mapping[str, Any],
-    maximize: str | Sequence[str],
-    minimize: str | Sequence[str],
-    fix: Mapping[str, Any],
-    bounds: Mapping[str, Any],
-) -> Goal:
-    outputs, inputs = schema.output_names(), [column.name for column in schema.inputs]
-    wanted, directions, asked = {}, {}, 0
-    for name, value in want.items():
-        output = _position(name, outputs, "output")
-        wanted[output] = _value(Column(name, Kind.NUMBER, high=1.0), value)
-    for names, direction in ((maximize, -1.0), (minimize, 1.0)):
-        for name in [names] if isinstance(names, str) else names:
-            directions[_position(name, outputs, "output")], asked = direction, asked + 1
-    if not wanted and not directions:
-        raise TfannError(f"Say what to aim for, as in --want {outputs[0]}=1 or --maximize.")
-    if len({*wanted, *directions}) < len(want) + asked:
-        raise TfannError("An output is given two aims. Keep one of --want, --maximize, --minimize.")
+def _check_confidence(goal: Goal, inputs: int) -> None:
+    if not 0 < (goal.confidence or 0) < 1:
+        raise TfannError(f"The confidence is {goal.confidence:g}; expected a share such as 0.9.")
+    counts = [
+        sum(index >= inputs for index in own.columns)
+        for own in goal.requirements
+        if own.comparisons[0].sign != "=="
+    ]
+    if not 0 < max(counts, default=0) <= _MOST_CAUTIOUS:
+        raise TfannError(
+            'A confidence is for requirements such as "strength >= 45", each with one to '
+            f"{_MOST_CAUTIOUS} outputs. Give one with --require, or leave the confidence out."
+        )
 
-    lows, highs = (np.array([getattr(c, end) for c in schema.inputs]) for end in ("low", "high"))
-    trained, allowed = (lows.copy(), highs.copy()), {}
-    for name, given in bounds.items():
-        column = schema.inputs[index := _position(name, inputs, "input")]
-        if column.levels:
-            levels = given.split(",") if isinstance(given, str) else given
-            allowed[index] = np.array([_value(column, level) for level in levels], int)
-        else:
-            lows[index], highs[index] = _range(column, given)
-    for name, given in fix.items():
-        column = schema.inputs[index := _position(name, inputs, "input")]
-        lows[index] = highs[index] = _value(column, given)
-        if column.levels:
-            allowed[index] = lows[[index]].astype(int)
-    return Goal(
-        wanted, directions, lows, highs, allowed, (lows < trained[0]) | (highs > trained[1])
-    )
+
+def read_goal(schema: Schema, wish: Wish, extrapolates: bool) -> Goal:
+    columns = [*schema.inputs, *(Column(name, Kind.NUMBER) for name in schema.output_names())]
+    aims = [Aim(parse(text, columns), -1.0) for text in wish.maximize]
+    aims += [Aim(parse(text, columns), 1.0) for text in wish.minimize]
+    wanted = _wanted(schema, wish.want)
+    aimed = [aim.formula for aim in aims] + [own.formulas[0] for own in wanted]
+    for place, formula in enumerate(aimed):
+        if not formula.columns:
+            raise TfannError(f"The aim {shown(formula.text)} names no column. Name one.")
+        if formula.sole is not None and formula.sole in [own.sole for own in aimed[:place]]:
+            raise TfannError(
+                f"{shown(formula.text)} is given two aims. Keep one of --want, --maximize and "
+                "--minimize."
+            )
+    required = [Requirement(t.strip(), tuple(parse_comparisons(t, columns))) for t in wish.require]
+    limits = _limits(schema.inputs, wish)
+    goal = Goal(tuple(aims), (*wanted, *required), limits, wish.confidence, extrapolates)
+    if goal.confidence is not None:
+        _check_confidence(goal, len(schema.inputs))
+    return goal

@@ -1,85 +1,178 @@
-"""Inputs that give a wanted output."""
+"""Inputs that meet a goal, by a fitted model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from tfann.design.answers import Answers
+from tfann.design.conflict import conflict
 from tfann.design.goal import Goal
-from tfann.design.search import EDGE, REACHED, Point, Rank, Search
+from tfann.design.problem import QUICK, Problem
+from tfann.design.search import Found
+from tfann.design.tradeoff import pareto_front
 from tfann.errors import TfannError
 from tfann.model.fitted import Fitted
 from tfann.notes import note
-from tfann.schema.encoding import Kind
+from tfann.schema.given import whole
+from tfann.store.guard import Guard
+from tfann.tables.write import names_a_picture, own_block, write_file
+from tfann.text import counted, listed, shown
 
-_LEEWAY = 1.1  # of the least distance, where no point is near the data
+MOST_ANSWERS = 200
+_APART = 0.08  # of a range: answers that are closer in every input count as one
 _NEARLY_AS_GOOD = 0.5  # deviations of the cost
-
-
-@dataclass(frozen=True)
-class Answer:
-    inputs: dict[str, float | str]
-    outputs: dict[str, float]
-    intervals: dict[str, list[float]] | None  # low and high
+_TRIES = 3  # for each further answer
 
 
 @dataclass(frozen=True)
 class Solution:
-    is_reachable: bool
-    level: float | None  # of the intervals
-    answers: list[Answer]  # the best first; the closest if the goal is not reachable
+    answers: Answers  # the best first; the closest if there is a conflict
+    conflict: list[str]  # the parts of the goal that cannot hold together
+
+    def write(self, path: Path, guard: Guard) -> None:
+        with guard.replacing(path) as draft:
+            if names_a_picture(path):
+                from tfann.design.front_figure import front_figure
+
+                front_figure(self.answers).write(draft)
+            else:
+                write_file([own_block(self.answers.beside(self.answers.inputs()))], draft)
 
 
-def _answer(search: Search, point: Point, level: float | None) -> Answer:
-    fitted, schema = search.fitted, search.fitted.schema
-    values = search.values(point.shares).clip(search.goal.lows, search.goal.highs)
-    is_whole = search.is_whole & (np.abs(values - np.rint(values)) < 1e-9)
-    values = np.where(is_whole, np.rint(values), values)
-    predicted = fitted.predict(values[None], level).reshape(-1, schema.output_count)
-    names = schema.output_names()
-    inputs = {
-        column.name: value if column.kind is Kind.NUMBER else column.show(value)
-        for column, value in zip(schema.inputs, values.tolist(), strict=True)
-    }
-    intervals = dict(zip(names, predicted[1:].T.tolist(), strict=True)) if level else None
-    return Answer(inputs, dict(zip(names, predicted[0].tolist(), strict=True)), intervals)
+def check_output(path: Path, is_tradeoff: bool) -> None:
+    if names_a_picture(path) and not is_tradeoff:
+        raise TfannError(
+            f"A figure such as {path} is for --tradeoff. Write answers to a .csv file."
+        )
 
 
-def _within_reach(search: Search, starts: list[Point]) -> Search:
-    """The same search, with a radius that the fixed values and bounds can meet."""
-    if search.rank(starts[0]).distance <= EDGE:
-        return search
-    polished = (search.polish(point, search.free, "distance") for point in starts)
-    nearest = min(search.rank(point).distance for point in polished)
-    if nearest <= EDGE:
-        return search
-    note("The fixed values and bounds are far from any training row, and so are the answers.")
-    return Search(search.fitted, search.goal, _LEEWAY * nearest)
+def _check(fitted: Fitted, goal: Goal, count: int, is_tradeoff: bool) -> None:
+    if not goal.aims and not goal.requirements:
+        name = fitted.schema.output_names()[0]
+        raise TfannError(f"Say what to aim for, as in --want {name}=1, --maximize or --require.")
+    least = 2 if is_tradeoff else 1
+    if not least <= whole(count, "number of answers") <= MOST_ANSWERS:
+        raise TfannError(f"The number of answers is {count}; ask for {least} to {MOST_ANSWERS}.")
+    if is_tradeoff and len(goal.aims) < 2:
+        raise TfannError("A trade-off needs two aims or more. Add a --maximize or a --minimize.")
 
 
-def _is_runner_up(rank: Rank, best: Rank) -> bool:
-    """As near the data, as exact, and nearly as good."""
-    is_level = (rank.distance, rank.miss) <= (best.distance, best.miss)
-    return is_level and rank.cost < best.cost + _NEARLY_AS_GOOD
+def _attempt(fitted: Fitted, goal: Goal, is_quick: bool = False) -> tuple[Problem, Found]:
+    """Whole numbers are a preference: a temperature may only happen to have been set to them."""
+    problem = Problem(fitted, goal)
+    found = problem.best(QUICK) if is_quick else problem.best()
+    if found.is_met or not problem.space.is_whole.any():
+        return problem, found
+    loose = Problem(fitted, goal, most_whole=-1)
+    other = loose.best(QUICK) if is_quick else loose.best()
+    return (loose, other) if other.is_met else (problem, found)
 
 
-def solve(fitted: Fitted, goal: Goal, count: int, level: float | None) -> Solution:
-    if count < 1:
-        raise TfannError(f"The number of answers is {count}; ask for 1 or more.")
-    search = Search(fitted, goal)
-    starts = search.distinct(search.draws(), 2 * count + 4)  # some will end on the same point
-    search = _within_reach(search, starts)
-    if goal.widened.any():
-        note("An input may leave its training range, where the model only extrapolates.")
-    found = search.distinct([search.improve(point) for point in starts], count)
-    best, *ranks = search.ranks(found)
-    is_reachable, points = bool(best.miss <= REACHED), found[:1]
-    if is_reachable:
-        points += [p for p, rank in zip(found[1:], ranks, strict=True) if _is_runner_up(rank, best)]
+def _differing(problem: Problem, found: Found, count: int) -> np.ndarray:
+    """The best, and others that are nearly as good. With no aim, more can be looked for."""
+    space, measures, chosen = problem.space, found.measures, [found.values[0]]
+
+    def is_new(values: np.ndarray) -> bool:
+        moves = space.shares(np.array(chosen)) - space.shares(values[None])
+        return bool(np.abs(moves).max(axis=1).min() > _APART)
+
+    is_good = measures.are_met & (measures.cost < measures.cost[0] + _NEARLY_AS_GOOD)
+    is_exact = np.abs(measures.gaps).sum(axis=1) <= np.abs(measures.gaps[0]).sum() + 1e-5
+    for values in found.values[is_good & is_exact]:
+        if len(chosen) < count and is_new(values):
+            chosen.append(values)
+    search, tries, others = problem.search(), count * _TRIES, found.values
+    if not problem.goal.aims:
+        draws = problem.draws.swapaxes(0, 1).reshape(-1, len(space.columns))
+        others = space.repaired(space.values(draws[: _TRIES * tries]))
+    for start in others:
+        if len(chosen) == count or not tries:
+            break
+        if is_new(start):
+            tries, own = tries - 1, search.ranked(search.polished(start)[None])
+            is_close = measures.cost[0] <= own.measures.cost[0] < measures.cost[0] + _NEARLY_AS_GOOD
+            if own.is_met and is_close and is_new(own.values[0]):
+                chosen.append(own.values[0])
+    return np.vstack(
+        [chosen[0], *search.ranked(np.array(chosen[1:])).values] if chosen[1:] else chosen
+    )
+
+
+def _refuse_if_void(problem: Problem, found: Found) -> None:
+    """Not even a closest answer may break a tie, or be where a formula has no value."""
+    best = found.values[:1]
+    outputs = problem.fitted.predict(best)
+    for formula in problem.goal.formulas:
+        if np.isnan(formula(best, outputs)[0]):
+            raise TfannError(
+                f"{shown(formula.text)} has no value anywhere in the search, as a division by 0 "
+                "or the logarithm of 0 has none. Correct it, or the fixed values."
+            )
+    problem.space.refuse_broken_ties(best, problem.goal)
+
+
+def _note_reach(problem: Problem, answers: Answers) -> None:
+    schema, space = answers.schema, problem.space
+    is_outside = ((answers.values < schema.ranges[0]) | (answers.values > schema.ranges[1])).any(
+        axis=0
+    )
+    if names := [column.name for column, own in zip(schema.inputs, is_outside, strict=True) if own]:
+        note(f"The answers leave the training range of {listed(names)}: the model extrapolates.")
+    elif problem.goal.extrapolates and (problem.nearness.distances(answers.values) > 1).any():
+        note("The answers combine inputs as no training row did: the model extrapolates.")
+    if 1 < problem.radius < np.inf:
+        note("The fixed values and bounds are far from any training row, and so are the answers.")
+    for limit in problem.goal.limits:
+        column, ends = (
+            schema.inputs[limit.input],
+            (space.lows[limit.input], space.highs[limit.input]),
+        )
+        if (
+            not column.levels
+            and not space.is_beyond[limit.input]
+            and (limit.values[0] < column.low or limit.values[1] > column.high)
+        ):
+            note(
+                f"{shown(column.name)} was searched from {' to '.join(map(column.show, ends))}, "
+                "as far as the data goes. --extrapolate goes further."
+            )
+    for target, own in zip(schema.targets, answers.outputs.T, strict=False):
+        if np.isin(own, [target.floor, target.ceiling]).any():
+            note(f"{shown(target.name)} is clipped at its limit, which other inputs may reach too.")
+
+
+def _answers(fitted: Fitted, goal: Goal, values: np.ndarray, level: float | None) -> Answers:
     try:
-        return Solution(is_reachable, level, [_answer(search, point, level) for point in points])
+        return Answers(fitted.schema, goal, values, fitted.predict(values, level), level)
     except TfannError as error:
         if level is None or not 0 < level < 1:
             raise
         if not fitted.schema.classes:
             note(f"The answers have no intervals. {error}")
-    return Solution(is_reachable, None, [_answer(search, point, None) for point in points])
+    return Answers(fitted.schema, goal, values, fitted.predict(values), None)
+
+
+def solve(
+    fitted: Fitted, goal: Goal, count: int, is_tradeoff: bool, level: float | None
+) -> Solution:
+    _check(fitted, goal, count, is_tradeoff)
+    problem, found = _attempt(fitted, goal)
+    if not found.is_met and goal.aims:  # the aims may have drawn the search away
+        _, plain = _attempt(fitted, replace(goal, aims=()))
+        found = problem.search(seeds=plain.values).run()
+    _refuse_if_void(problem, found)
+    values, clashing = found.values[:1], []
+    if not found.is_met:
+        parts = conflict(goal, lambda own: _attempt(fitted, own, is_quick=True)[1].is_met)
+        clashing = [part.text for part in parts or goal.requirements]
+    elif not is_tradeoff:
+        values = _differing(problem, found, count)
+    elif len(values := pareto_front(problem, found, count)) < count:
+        note(
+            f"The front has only {counted(len(values), 'distinct point')}: the aims hardly "
+            "conflict, or the inputs have few settings."
+        )
+    answers = _answers(fitted, goal, values, level)
+    _note_reach(problem, answers)
+    return Solution(answers, clashing)

@@ -6,20 +6,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
 from tfann.config.keys import Files
 from tfann.errors import TfannError
 from tfann.explain.contributions import Shapley
 from tfann.explain.what_if import as_table, what_if_values
 from tfann.model.fitted import Fitted
-from tfann.model.prediction import block_values, free_name, input_blocks
+from tfann.model.prediction import block_values, free_name
 from tfann.schema.encoding import Schema
 from tfann.schema.findings import Findings
-from tfann.schema.given import by_input, read_value
+from tfann.schema.given import as_cells, by_input, read_value, whole
 from tfann.schema.matching import named_blocks
 from tfann.store.guard import Guard
 from tfann.tables.paths import name_of
-from tfann.tables.write import PICTURES, check_table_name, own_block, write_file
+from tfann.tables.table import Table
+from tfann.tables.write import names_a_picture, own_block, write_file
 from tfann.text import counted
 
 if TYPE_CHECKING:
@@ -124,7 +126,7 @@ class Explanation:
 
     def write(self, path: Path, guard: Guard) -> None:
         with guard.replacing(path) as draft:
-            if path.suffix.lower() in PICTURES:
+            if names_a_picture(path):
                 from tfann.explain.waterfall import waterfalls
 
                 waterfalls(list(self.bars())).write(draft)
@@ -132,20 +134,28 @@ class Explanation:
                 write_file([own_block(self._table())], draft)
 
 
-def _one_row(fitted: Fitted, data: Any, options: Files, row: int) -> np.ndarray:
-    """Only what is irregular in this row is noted."""
-    passed, findings = 0, Findings()
+def _tables(fitted: Fitted, data: Any, options: Files, row: int | None) -> Iterator[Table]:
+    passed = 0
     for table in named_blocks(data, fitted.schema, options, keeps_empty_rows=True):
-        if 0 < row - passed <= len(table):
-            values = block_values(
-                table.take(np.array([row - passed - 1])), fitted, options, findings
-            )
-            findings.report()
-            return values
+        if row is None:
+            yield table
+        elif 0 < row - passed <= len(table):
+            yield table.take(np.array([row - passed - 1]))
+            return
         passed += len(table)
-    raise TfannError(
-        f"{name_of(data)} has no row {row:,}. Its {counted(passed, 'row')} of data count from 1."
-    )
+    if row is not None:
+        rows = counted(passed, "row")
+        raise TfannError(f"{name_of(data)} has no row {row:,}. Its {rows} of data count from 1.")
+
+
+def _changed(table: Table, schema: Schema, at: Mapping[str, Any]) -> Table:
+    for index, given in by_input(at, schema.inputs).items():
+        column = schema.inputs[index]
+        [cell] = as_cells(column, np.array([read_value(column, given)]))
+        old = table.find(column.name, schema.columns)
+        table = table.with_first(column.name, pa.repeat(cell, len(table)))
+        table = table.select([i for i in range(len(table.columns)) if i - 1 != old])
+    return table
 
 
 def _values(
@@ -156,18 +166,16 @@ def _values(
             f"Row {row} of what? Give a table, as in `tfann explain rows.csv --row 1`."
         )
     if data is None:
-        values = what_if_values(fitted, at, {})
-    elif row is not None:
-        values = _one_row(fitted, data, options, row)
-    else:
-        values = np.vstack([own for _, own in input_blocks(data, fitted, options, Findings())])
-    if not at:
-        return values
-    columns = fitted.schema.inputs
-    for index, given in by_input(at, columns).items():
-        values[:, index] = read_value(columns[index], given)
-    [(_, checked)] = input_blocks(as_table(fitted, values), fitted, Files(), Findings())
-    return np.where(fitted.schema.unusable(values)[:, None], values, checked)
+        data, at = as_table(fitted, what_if_values(fitted, at, {})), {}
+    findings, tables = (
+        Findings(),
+        _tables(fitted, data, options, row if row is None else whole(row, "row")),
+    )
+    found = [
+        block_values(_changed(t, fitted.schema, at), fitted, options, findings) for t in tables
+    ]
+    findings.report()
+    return np.vstack(found)
 
 
 def explain_rows(
@@ -180,9 +188,7 @@ def explain_rows(
 ) -> Explanation:
     """`output` is only checked, so that a mistake in it shows before the work."""
     values = _values(fitted, data, options, row, at)
-    if output and output.suffix.lower() not in PICTURES:
-        check_table_name(output)
-    elif output and len(values) > 1:
+    if output and names_a_picture(output) and len(values) > 1:
         raise TfannError(
             f"A waterfall shows one row, and there are {len(values):,}. Choose one with --row N, "
             "or write all to a .csv file."

@@ -27,6 +27,7 @@ class _Term:
 class Effects:
     grid: Grid
     remark: str
+    is_confounded: bool  # the runs cannot tell some interactions from others
 
 
 def _main_terms(index: int, column: Column, values: np.ndarray) -> list[_Term]:
@@ -106,7 +107,7 @@ def effects_table(schema: Schema, values: np.ndarray, y: np.ndarray) -> Effects 
     is_level = np.array([bool(column.levels) for column in schema.inputs])
     is_full = np.isfinite(y) & (np.isfinite(values) & ((values >= 0) | ~is_level)).all(axis=1)
     values, y = values[is_full], y[is_full]
-    if not (mains := _design_terms(schema, values)):
+    if not (mains := _design_terms(schema, values)) or not np.ptp(y):
         return None
     bends = [_curvature(term) for term in mains if len(np.unique(term.coded)) > 2]
     products = [
@@ -117,7 +118,9 @@ def effects_table(schema: Schema, values: np.ndarray, y: np.ndarray) -> Effects 
     choices = (_merged(mains + extra) for extra in (bends + products, bends, []))
     terms = next(choice for choice in choices if _are_separable(choice))
     remark = "An effect is the change from an input's lowest setting to its highest."
-    if any(len(term.factors) > 1 or term.aliases for term in terms):
+    has_aliases = any(term.aliases for term in terms)
+    has_products = has_aliases or any(len(term.factors) > 1 for term in terms)
+    if has_products:
         remark += " That of A × B is half of what A's effect gains from low B to high B."
     else:
         remark += " These runs cannot tell the interactions apart, and the effects may hide some."
@@ -125,4 +128,4 @@ def effects_table(schema: Schema, values: np.ndarray, y: np.ndarray) -> Effects 
         remark += " That of A² is how far the ends lie above the middle."
     if len(terms) > _LISTED:
         remark += f" These are the largest {_LISTED} of {len(terms)}."
-    return Effects(_grid(terms, y), remark)
+    return Effects(_grid(terms, y), remark, has_aliases or not has_products)

@@ -13,7 +13,7 @@ from tfann.model.ties import HELD, Ties
 from tfann.model.typical import with_typical
 from tfann.notes import note
 from tfann.schema.encoding import RANGE_DIGITS, Column, Kind
-from tfann.schema.given import as_cells, by_input, read_range, read_value, read_values
+from tfann.schema.given import as_cells, by_input, read_range, read_value, read_values, whole
 from tfann.tables.dates import DAY
 from tfann.text import listed, shown
 
@@ -61,7 +61,7 @@ def what_if_values(
 ) -> np.ndarray:
     """(N, inputs): each combination of the swept values."""
     columns = fitted.schema.inputs
-    if not 2 <= steps <= _MOST_CELLS:
+    if not 2 <= whole(steps, "number of steps") <= _MOST_CELLS:
         raise TfannError(f"The number of steps is {steps:,}; ask for 2 to {_MOST_CELLS:,}.")
     axes = {i: _swept(columns[i], own, steps) for i, own in by_input(sweep, columns).items()}
     for index, own in by_input(at, columns).items():

@@ -49,6 +49,25 @@ class Region:
         whiteners = np.linalg.cholesky(np.linalg.inv(spreads))
         return replace(self, whiteners=whiteners, leftover=np.hypot(self.leftover, _ROUNDING))
 
+    def without(self, features: np.ndarray) -> "Region":
+        """Its shadow on the other features: these may then have any values."""
+        kept = ~np.isin(self.features, features)
+        if kept.all():
+            return self
+        axes, sizes, turn = np.linalg.svd(self.axes[kept], full_matrices=False)
+        shadow = turn.T * sizes  # from the old axes to the new
+        spreads = np.linalg.inv(self.whiteners @ self.whiteners.transpose(0, 2, 1))
+        spreads = shadow.T @ spreads @ shadow + np.diag(self.leftover**2 * (1 - sizes**2).clip(0))
+        return replace(
+            self,
+            features=self.features[kept],
+            center=self.center[kept],
+            scale=self.scale[kept],
+            axes=axes,
+            means=self.means @ shadow,
+            whiteners=np.linalg.cholesky(np.linalg.inv(spreads)),
+        )
+
     def excludes(self, x: np.ndarray, radius: float) -> np.ndarray:
         """Whether all of a row's distances pass `radius`. Most rows need only one of them."""
         (along, across), rows = self._along_and_across(x), np.arange(len(x))

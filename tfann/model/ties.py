@@ -98,9 +98,27 @@ class Ties:
     def settled(
         self, values: np.ndarray, lows: np.ndarray, highs: np.ndarray, is_free: np.ndarray
     ) -> np.ndarray:
-        """Nearby rows in which they hold, as far as the free inputs can see to it in bounds."""
+        """Nearby rows in which they hold, as far as the free inputs can see to it in bounds.
+
+        What is computed from others follows them, and the parts of a sum share what is left.
+        """
+        if not self.ties:
+            return values.copy()
+        gives_way = np.zeros(len(is_free), bool)
+        for tie in self.ties:
+            gives_way[tie.inputs if tie.is_sum else tie.input] = True
+        values = self._projected(values, lows, highs, is_free & gives_way)
+        return (
+            values
+            if gives_way[self.inputs].all()
+            else self._projected(values, lows, highs, is_free)
+        )
+
+    def _projected(
+        self, values: np.ndarray, lows: np.ndarray, highs: np.ndarray, is_free: np.ndarray
+    ) -> np.ndarray:
         values, tied = values.copy(), self.inputs
-        rows = np.arange(len(values) if self.ties and is_free[tied].any() else 0)
+        rows = np.arange(len(values) if is_free[tied].any() else 0)
         low, high, spans = lows[tied], highs[tied], self._spans[tied]
         for _ in range(_MOST_ROUNDS):
             gaps = self.gaps(values[rows])

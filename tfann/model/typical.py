@@ -3,13 +3,15 @@
 import numpy as np
 
 from tfann.model.fitted import Fitted
+from tfann.model.intervals import AWAY
 from tfann.model.ties import Ties
-from tfann.schema.encoding import FeatureKind, Kind, Schema
+from tfann.schema.encoding import Column, FeatureKind, Kind, Schema
 from tfann.tables.dates import DAY
 
 QUANTILES = 64
 _FEW_SETTINGS, _DIGITS = 8, 3
 _BLURRED_ROWS = 3  # a measured value is kept only as a mean of so many
+_LEFTOVER_DEVIATIONS = 2.8  # about how many the region leaves beside its axes
 _LEAST_WITHIN = 0.05  # of the variance, which lies inside the clusters
 
 
@@ -57,41 +59,57 @@ def level_shares(fitted: Fitted) -> dict[int, np.ndarray]:
     return found
 
 
-def _medians(fitted: Fitted) -> np.ndarray:
-    shares, found = level_shares(fitted), []
-    for index, (column, own) in enumerate(zip(fitted.schema.inputs, fitted.quantiles, strict=True)):
-        present = own[~np.isnan(own)]
+def _plain(column: Column, value: float, present: np.ndarray) -> float:
+    """A value that someone might have set. `present` are the input's quantiles."""
+    if {column.low, column.high} == set(present):  # nothing is known of what lies between
+        return column.low if value <= (column.low + column.high) / 2 else column.high
+    if column.kind is not Kind.NUMBER:
+        is_long = column.high - column.low > QUANTILES * DAY
+        value = value // DAY * DAY + column.low % DAY if is_long else np.rint(value)
+    elif (present == value).sum() > 1:  # a setting that was used
+        value = column.rounded(value, 2 * _DIGITS)
+    else:
+        value = np.rint(value) if column.is_whole else column.rounded(value, _DIGITS)
+    return min(max(value, column.low), column.high)
+
+
+def _centres(fitted: Fitted) -> np.ndarray:
+    """(1 + clusters, inputs): the medians, and then each cluster's middle, the largest first."""
+    schema, region = fitted.schema, fitted.region
+    order = np.argsort(-region.sizes, kind="stable")
+    found = np.zeros((1 + len(order), len(schema.inputs)))
+    found[1:, schema.smooth_inputs] = schema.smooth_values(
+        region.typical[order][:, region.features]
+    )
+    shares = level_shares(fitted)
+    for index, (column, own) in enumerate(zip(schema.inputs, fitted.quantiles, strict=True)):
         if column.levels:
-            found.append(float((fitted.region.sizes @ shares[index]).argmax()))
-        elif len(present) <= 1:
-            found.append(column.rounded(present[0] if len(present) else column.low))
-        elif {column.low, column.high} == set(present):  # nothing is known of what lies between
-            found.append(present[(len(present) - 1) // 2])
+            weights = np.vstack([region.sizes @ shares[index], shares[index][order]])
+            found[:, index] = weights.argmax(axis=1)
         else:
-            value = float(np.median(present))
-            if column.kind is not Kind.NUMBER:
-                is_long = column.high - column.low > QUANTILES * DAY
-                value = value // DAY * DAY + column.low % DAY if is_long else np.rint(value)
-            elif (present == value).sum() < 2:  # else it is a setting that was used
-                value = np.rint(value) if column.is_whole else column.rounded(value, _DIGITS)
-            else:
-                value = column.rounded(value, 2 * _DIGITS)
-            found.append(min(max(value, column.low), column.high))
-    return np.array(found)
+            present = own[~np.isnan(own)]
+            found[0, index] = np.median(present) if len(present) else column.low
+            found[:, index] = [_plain(column, value, present) for value in found[:, index]]
+    return found
+
+
+def _typical(fitted: Fitted) -> np.ndarray:
+    """Medians may combine as no row did, where the table holds several kinds of thing."""
+    schema, is_free = fitted.schema, np.ones(len(fitted.schema.inputs), bool)
+    centres = _centres(fitted)
+    lows, highs = schema.ranges
+    settled = Ties(fitted.ties, schema.inputs).settled(centres, lows, highs, is_free)
+    distances = fitted.region.tolerant.distances(schema.encode(settled)).min(axis=1)
+    return centres[distances.clip(AWAY).argmin()]
 
 
 def with_typical(fitted: Fitted, given: dict[int, np.ndarray]) -> np.ndarray:
     """(N, inputs): each input that is not given is typical, as far as the ties allow."""
     columns, count = fitted.schema.inputs, max(map(len, given.values()), default=1)
-    values, is_free = np.tile(_medians(fitted), (count, 1)), np.ones(len(columns), bool)
+    values, is_free = np.tile(_typical(fitted), (count, 1)), np.ones(len(columns), bool)
     for index, own in given.items():
         values[:, index], is_free[index] = own, False
     ties, (lows, highs) = Ties(fitted.ties, columns), fitted.schema.ranges
-    # What is computed from others follows them, and the parts of a sum share what is left.
-    gives_way = np.zeros(len(columns), bool)
-    for tie in fitted.ties:
-        gives_way[tie.inputs if tie.is_sum else tie.input] = True
-    values = ties.settled(values, lows, highs, is_free & gives_way)
     return ties.rounded(values, (lows, highs), is_free & np.isin(range(len(columns)), ties.inputs))
 
 
@@ -108,14 +126,19 @@ def _scores(fitted: Fitted, count: int, rng: np.random.Generator) -> np.ndarray:
     region, shares = fitted.region, level_shares(fitted)
     weights, rank = region.sizes / region.sizes.sum(), region.axes.shape[1]
     clusters = np.searchsorted(weights.cumsum(), (np.arange(count) + 0.5) / count)
-    draws = _uncorrelated(count, rank + len(shares), rng)
+    width = len(region.features)
+    draws = _uncorrelated(count, rank + len(shares) + (width if rank < width else 0), rng)
+    across = (region.leftover / _LEFTOVER_DEVIATIONS) ** 2 if rank < width else 0.0
     shapes = np.linalg.inv(region.whiteners)  # of ellipsoids, so wider than a deviation
-    within = max(len(region.features) - weights @ (region.means**2).sum(axis=1), _LEAST_WITHIN)
+    within = max(width - across - weights @ (region.means**2).sum(axis=1), _LEAST_WITHIN)
     shapes *= np.sqrt(within / max(weights @ (shapes**2).sum(axis=(1, 2)), _LEAST_WITHIN))
     along = region.means[clusters] + np.einsum("nr,nrs->ns", draws[:, :rank], shapes[clusters])
     scores = rng.random((count, len(fitted.schema.inputs)))
     scores[:, fitted.schema.smooth_inputs] = along @ region.axes.T
-    for draw, (index, own) in zip(draws[:, rank:].T, shares.items(), strict=True):
+    if across:
+        aside = draws[:, -width:] - draws[:, -width:] @ region.axes @ region.axes.T
+        scores[:, fitted.schema.smooth_inputs] += aside * np.sqrt(across / (width - rank))
+    for draw, (index, own) in zip(draws[:, rank:].T, shares.items(), strict=False):
         codes = np.arange(own.shape[1])
         mean = own @ codes
         deviation = np.sqrt((own @ codes**2 - mean**2).clip(0))

@@ -5,6 +5,7 @@ categories as codes and dates as seconds; those become `features` (N, F); a netw
 (N, O) are decoded to the targets' units, or to class probabilities.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from enum import StrEnum
 from functools import cached_property
@@ -87,7 +88,7 @@ class Column:
         if self.levels or not size or not np.isfinite(value):
             return value
         places = digits - 1 - int(np.floor(np.log10(size)))
-        return round(float(value), max(places, 0) if self.kind is not Kind.NUMBER else places) + 0.0
+        return round(float(value), places if self.log else max(places, 0)) + 0.0
 
     def spread(self, shares: np.ndarray) -> np.ndarray:
         """Values across the training range, for shares from 0 to 1."""
@@ -242,6 +243,14 @@ class Schema:
                 own = values[rows, group.input]
                 features[rows, group.places] = encoded(ARRAYS, group, own, absent(group.kind, own))
         return features
+
+    def smooth_values(self, x: np.ndarray, features: Sequence[int] | None = None) -> np.ndarray:
+        """The values behind the columns x of smooth `features`, or of all smooth ones."""
+        own = [self.features[i] for i in (self.smooth_features if features is None else features)]
+        values = x * [feature.scale for feature in own] + [feature.center for feature in own]
+        is_log = np.array([feature.kind is FeatureKind.LOG for feature in own], bool)
+        values[:, is_log] = np.exp(values[:, is_log])
+        return values
 
     @cached_property
     def _logged(self) -> list[int]:

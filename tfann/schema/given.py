@@ -22,8 +22,14 @@ def find(name: str, names: Sequence[str]) -> int | None:
     return loose[0] if len(loose) == 1 else None
 
 
-def position(name: str, names: Sequence[str], role: str) -> int:
-    index = find(name, names)
+def whole(given: Any, role: str) -> int:
+    if not isinstance(given, int | np.integer):
+        raise TfannError(f"The {role} is {shown(given)}; expected a whole number.")
+    return int(given)
+
+
+def position(name: Any, names: Sequence[str], role: str) -> int:
+    index = find(name := str(name), names)
     if index is None:
         raise TfannError(
             f"There is no {role} {shown(name)}.{did_you_mean(name, names)} "
@@ -34,8 +40,10 @@ def position(name: str, names: Sequence[str], role: str) -> int:
 
 def by_input(given: Mapping[Any, Any], columns: Sequence[Column]) -> dict[int, Any]:
     names, found = [column.name for column in columns], {}
+    if not hasattr(given, "items"):
+        raise TfannError(f"Found {shown(given)}; expected a dict, such as {{{names[0]!r}: ...}}.")
     for name, own in given.items():
-        if (index := position(str(name), names, "input")) in found:
+        if (index := position(name, names, "input")) in found:
             raise TfannError(f"{shown(names[index])} is given twice. Keep one.")
         found[index] = own
     return found

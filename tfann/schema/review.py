@@ -73,7 +73,7 @@ def _problem(profile: Profile, found: Survey, config: Config) -> str | None:
     return _target_problem(profile, found, config) if is_target else profile.problem
 
 
-def check(found: Survey, config: Config) -> None:
+def check(found: Survey, config: Config, is_training: bool = True) -> None:
     """Refuse a table that cannot be trained on, and note all that was decided for the user."""
     for target in found.with_role(Role.TARGET):  # first, since it decides which rows are kept
         if problem := _problem(target, found, config):
@@ -89,7 +89,7 @@ def check(found: Survey, config: Config) -> None:
     for profile in used:
         for remark in profile.remarks:
             note(remark)
-    if dropped := len(found.table) - len(found.kept):
+    if is_training and (dropped := len(found.table) - len(found.kept)):
         note(f"Left out {counted(dropped, 'row')} with no target or a weight of 0.")
     for reason, names in left_out.items():
         note(f"Left out as {reason}: {listed(names)}. `features` names columns to use regardless.")

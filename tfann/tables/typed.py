@@ -13,6 +13,7 @@ from tfann.tables.dates import is_temporal
 from tfann.tables.layout import check_width
 from tfann.tables.numbers import is_text
 from tfann.tables.table import Expected, Source, SourceKind, Table, Traits
+from tfann.text import shown
 
 _BLOCK_CELLS, _BLOCK_BYTES, _PROBED_ROWS = 1_000_000, 32_000_000, 64
 
@@ -100,6 +101,17 @@ def _spread(cell: Any, rows: int) -> list[Any]:
     return [cell[()] if isinstance(cell, np.ndarray) else cell] * rows
 
 
+def _refuse_other_orders(pairs: list[tuple[Any, Any]]) -> None:
+    """Columns are matched by position, where pandas would match them by their index."""
+    indexed = [(name, cells.index) for name, cells in pairs if is_pandas(cells)]
+    for name, index in indexed[1:]:
+        if not index.equals(indexed[0][1]) and set(index) == set(indexed[0][1]):
+            raise TfannError(
+                f"{shown(indexed[0][0])} and {shown(name)} have the same index in different "
+                "orders. Sort both by it, or give .to_numpy() to match their rows by position."
+            )
+
+
 def _own_columns(data: Any, expected: Expected) -> list[tuple[Any, Any]] | None:
     """None if the data has no names."""
     if is_arrow_frame(data):
@@ -115,6 +127,8 @@ def _own_columns(data: Any, expected: Expected) -> list[tuple[Any, Any]] | None:
     if not isinstance(data, Mapping) and not hasattr(data, "items"):
         return None
     pairs = list(data.items())
+    if not is_pandas(data):
+        _refuse_other_orders(pairs)
     rows = next((len(cells) for _, cells in pairs if _is_column(cells)), 1)
     pairs = [(name, cells if _is_column(cells) else _spread(cells, rows)) for name, cells in pairs]
     if is_pandas(data) and data.ndim == 2:  # an index is a column only to a model that needs it

@@ -24,7 +24,7 @@ from tfann.tables.numbers import as_text, is_text
 from tfann.tables.paths import PARQUET, WORKBOOKS
 from tfann.tables.table import Source, SourceKind, Table
 
-PICTURES = (".svg", ".png", ".pdf")
+_PICTURES = (".svg", ".png", ".pdf")
 _SHEET_DIGITS, _SHEET_FIRST_YEAR = 15, 1900
 _SIGNED_NUMBER = r"^[-+][\d.,' ]*([eE][-+]?\d+)?%?$"
 _DATE_FORMATS = {
@@ -51,10 +51,10 @@ def rounded(values: np.ndarray) -> pa.Array:
         return pa.array(np.rint(values * scale) / scale, mask=~np.isfinite(values))
 
 
-def own_block(columns: dict[str, Any]) -> Block:
-    """A block made only of tfann's columns."""
+def own_block(columns: dict[str, Any], like: Source | None = None) -> Block:
+    """A block made only of tfann's columns. Its text is written `like` that of a source."""
     table = Table(
-        [], [], np.arange(len(next(iter(columns.values())))), Source("", SourceKind.TYPED)
+        [], [], np.arange(len(next(iter(columns.values())))), like or Source("", SourceKind.TYPED)
     )
     added = {name: pa.array(cells, from_pandas=True) for name, cells in columns.items()}
     return Block(table, added)
@@ -249,6 +249,17 @@ def check_table_name(path: Path) -> None:
     suffix = path.suffix.lower()
     if path.is_dir() or (suffix in WORKBOOKS and suffix != ".xlsx"):
         raise TfannError(f"Cannot write a table to {path}. Name a .csv, .xlsx or .parquet file.")
+
+
+def names_a_picture(path: Path) -> bool:
+    """For an output that may be a figure or a table, so that its name must say which."""
+    if path.suffix.lower() not in (*_PICTURES, *PARQUET, ".csv", ".tsv", ".txt", ".gz", ".xlsx"):
+        raise TfannError(
+            f"Cannot tell what to write to {path}. Name a table (.csv, .xlsx or .parquet) or a "
+            "figure (.svg, .png or .pdf)."
+        )
+    check_table_name(path)
+    return path.suffix.lower() in _PICTURES
 
 
 def write_file(blocks: Iterable[Block], draft: Path) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from tfann.errors import TfannError
 from tfann.tables.paths import paths_of
 from tfann.tables.table import NOTHING_EXPECTED
-from tfann.tables.typed import is_pandas, named_columns
+from tfann.tables.typed import named_columns
 from tfann.text import shown
 
 
@@ -37,12 +37,6 @@ def joined(X: Any, y: Any) -> tuple[dict[str, Any], list[str]]:
         raise TfannError(
             f"X has {len(inputs[0][1]):,} rows and y has {len(targets[0][1]):,}. Give both a row "
             "for each observation."
-        )
-    are_indexed = is_pandas(X) and is_pandas(y)
-    if are_indexed and not X.index.equals(y.index) and set(X.index) == set(y.index):
-        raise TfannError(
-            "X and y have the same index in different orders. Give y.loc[X.index] to match rows "
-            "by it, or y.to_numpy() to match them by position."
         )
     names = [str(name) for name, _ in inputs]
     stem = "y"

@@ -12,7 +12,7 @@ const swapMarks = (text) => text.replace(/[.,]/g, (mark) => (mark === "." ? "," 
 
 // The number that a text is with a decimal point, and with a decimal comma.
 function readings(text) {
-  const plain = text.replace("−", "-").replace(/(\d)[ '’](?=\d{3}(\D|$))/g, "$1").replace(/ ?%$/, "");
+  const plain = text.replace("−", "-").replace(/^(-?)[$€£¥] ?| ?[$€£¥]$/, "$1").replace(/(\d)[ '’](?=\d{3}(\D|$))/g, "$1").replace(/ ?%$/, "");
   return [plain, swapMarks(plain)].map((own) => {
     const value = POINTED.test(own) && /\d/.test(own) ? Number(own.replaceAll(",", "")) : NaN;
     return text.endsWith("%") ? Number((value / 100).toPrecision(15)) : value;
@@ -37,9 +37,9 @@ function readNumber(text, mark) {
   throw new Unreadable(`may be ${pointed} or ${other}; write it as one of those`);
 }
 
-function readClock(text) {
+function readClock(text, mostHours = 24) {
   const parts = /^(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?$/i.exec(text);
-  if (!parts) throw new Unreadable("is not a time such as 18:30");
+  if (!parts || parts[1] > (parts[4] ? 12 : mostHours)) throw new Unreadable("is not a time such as 18:30");
   const hours = parts[4] ? (parts[1] % 12) + (/p/i.test(parts[4]) ? 12 : 0) : Number(parts[1]);
   return 3600 * hours + 60 * parts[2] + Number(parts[3] ?? 0);
 }
@@ -80,7 +80,7 @@ function readCell(index, cell, mark = null) {
   if (NO_VALUE.test(text) || model.missing.includes(text)) return NaN;
   if (input.kind === "date") return readMoment(text, input);
   if (input.kind === "time") return readClock(text) - zoneOffset(input.zone, 0);
-  if (input.isDuration && /:.*:/.test(text)) return readClock(text);
+  if (input.isDuration && text.includes(":")) return readClock(text, Infinity);
   if (input.isWhole && input.high === 1 && /^(true|false)$/i.test(text)) return Number(/^t/i.test(text));
   return readNumber(text, mark);
 }
@@ -89,7 +89,7 @@ function readCell(index, cell, mark = null) {
 function rounded(value, { low, high, log }, digits = 4) {
   const size = log ? Math.abs(value) : high - low || Math.abs(value);
   if (!size || !Number.isFinite(value)) return value;
-  const unit = 10 ** (Math.floor(Math.log10(size)) + 1 - digits);
+  const unit = 10 ** Math.min(Math.floor(Math.log10(size)) + 1 - digits, log ? Infinity : 0);
   return Number((Math.round(value / unit) * unit).toPrecision(15));
 }
 

@@ -4,6 +4,7 @@ const CURVE_POINTS = 25, MOST_LEVELS = 24, NAMED_LEVELS = 6;
 const FIRST_TURN = 40, LATER_TURN = 10; // milliseconds of work, after which the browser gets its turn
 
 let values = inputs.map((input) => input.typical);
+let typed = []; // inputs, since a slider last moved
 let work = null;
 const mistakes = new Map(); // input -> why its box cannot be read
 const inView = new Set();
@@ -47,7 +48,7 @@ function menu(input, index) {
 const panels = inputs.map((input, index) => {
   const plot = shape("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true });
   const [top, bottom] = ["high", "low"].map((end) => element("small", { class: end }));
-  const label = element("label", { for: `input-${index}`, title: input.name }, input.name);
+  const label = element("label", { for: `input-${index}`, title: input.name }, input.name + (input.isDuration ? " (seconds)" : ""));
   const node = element("div", { class: "panel" }, label, element("div", { class: "plot" }, plot, top, bottom));
   const range = input.levels.length ? null : slider(input, index);
   const field = range ? box(input, index) : menu(input, index);
@@ -71,9 +72,9 @@ function settings({ input, index }) {
   return [...found, values[index]].filter(Number.isFinite).map((v) => clamp(v, low, high)).sort((a, b) => a - b);
 }
 
-function changed(index, value) {
+function changed(index, value, kept = []) {
   const row = values.map((own, i) => (i === index ? value : own));
-  return keepsTies() && !isComputed(index) ? tied(row, index) : row;
+  return keepsTies() && !isComputed(index) ? tied(row, index, kept) : row;
 }
 
 function* curves(point, o, chosen) {
@@ -147,12 +148,14 @@ function refresh(source = null) {
 
 function move(index, value, source) {
   mistakes.delete(index);
-  values = changed(index, value);
+  typed = source.type === "text" ? [...typed.filter((own) => own !== index), index] : [];
+  values = changed(index, value, typed);
   refresh(source);
 }
 
 function goTo(row) {
   mistakes.clear();
+  typed = [];
   values = [...row];
   refresh();
 }

@@ -1,6 +1,6 @@
 // Rows that were copied from a spreadsheet.
 
-const SHOWN_ROWS = 200;
+const SHOWN_ROWS = 200, HEADER_LINES = 10;
 const loose = (name) => name.normalize("NFKC").toLowerCase().replace(/[\s_]/g, "");
 let pasting = null;
 
@@ -25,29 +25,39 @@ function columnsNamed(row) {
   });
 }
 
+// The line that names the most inputs, if one of the first does.
+function headerLine(rows) {
+  const counts = rows.slice(0, HEADER_LINES).map((row) => {
+    const isName = (column, index) => column >= 0 && !inputs[index].levels.includes(tidy(row[column]));
+    return columnsNamed(row).filter(isName).length;
+  });
+  return Math.max(...counts) ? counts.indexOf(Math.max(...counts)) : -1;
+}
+
 function readTable(text) {
-  const lines = text.replace(/\r\n?/g, "\n").replace(/\n+$/, ""), first = lines.split("\n", 1)[0];
-  const others = inputs.length > 1 ? [";", ","].filter((mark) => first.includes(mark)) : [];
-  const separator = lines.includes("\t") ? "\t" : others[0] ?? "\t";
-  let rows = splitRows(lines, separator), columns = columnsNamed(rows[0]), width = rows[0].length;
-  const isName = (column, index) => column >= 0 && !inputs[index].levels.includes(tidy(rows[0][column]));
-  if (columns.some(isName)) {
-    const lacking = inputs.filter((_, index) => columns[index] < 0).map((input) => `“${input.name}”`);
-    if (lacking.length) throw new Unreadable(`The first row names no column ${listed(lacking)}. Add it, or correct the name.`);
-    rows = rows.slice(1);
-  } else if (width === inputs.length) {
-    columns = [...inputs.keys()];
-  } else {
-    throw new Unreadable(`There are ${width} columns and ${inputs.length} inputs. Copy the row of names too.`);
-  }
+  const lines = text.replace(/\r\n?/g, "\n").replace(/\n+$/, "");
+  const separator = ["\t", ...(inputs.length > 1 ? [";", ","] : [])].find((mark) => lines.includes(mark)) ?? "\t";
+  const all = splitRows(lines, separator), header = headerLine(all), rows = all.slice(header + 1);
+  const columns = header < 0 ? [...inputs.keys()] : columnsNamed(all[header]), width = all[Math.max(header, 0)].length;
+  const lacking = inputs.filter((_, index) => columns[index] < 0).map((input) => `“${input.name}”`);
+  if (lacking.length) throw new Unreadable(`The row of names has no column ${listed(lacking)}. Add it, or correct the name.`);
   const numeric = columns.filter((_, index) => inputs[index].kind === "number");
   const mark = decimalMark(rows.flatMap((row) => numeric.map((column) => tidy(row[column] ?? ""))));
-  return { rows, columns, width, mark };
+  const table = { rows, columns, width, mark, isNamed: header >= 0 };
+  if (table.isNamed) return table;
+  if (width !== inputs.length) throw new Unreadable(`There are ${width} columns and ${inputs.length} inputs. Copy the row of names too.`);
+  try {
+    readRow(rows[0], table); // or else it may be names, in another order
+  } catch (error) {
+    if (error instanceof Unreadable) error.message = `The first row is neither the inputs' names nor their values. ${error.message}`;
+    throw error;
+  }
+  return table;
 }
 
 function readRow(cells, { columns, width, mark }) {
   if (!cells.some(tidy)) throw new Unreadable("The row is empty.");
-  if (cells.length !== width) throw new Unreadable(`It has ${cells.length} cells, and the first row has ${width}.`);
+  if (cells.length !== width) throw new Unreadable(`It has ${cells.length} cells, and the table has ${width}.`);
   return columns.map((column, index) => {
     try {
       return readCell(index, cells[column], mark);
@@ -85,7 +95,7 @@ function forSheet(text) {
   return (isRisky ? "'" : "") + text.replace(/\s/g, " ");
 }
 
-function showResults(results) {
+function showResults(results, isNamed) {
   const names = [...resultNames(), "note"];
   const head = ["row", ...names].map((name) => element("th", { scope: "col" }, name));
   const rows = results.slice(0, SHOWN_ROWS).map(({ values: row, cells, style }, n) => {
@@ -101,6 +111,7 @@ function showResults(results) {
   byId("copy").value = [names, ...results.map((own) => own.cells)].map((row) => row.map(forSheet).join("\t")).join("\n");
   const failed = results.filter((own) => !own.values).length;
   const parts = [`${results.length} ${results.length === 1 ? "row" : "rows"}`];
+  if (!isNamed) parts.push(`with no names, the columns are taken as ${inputs.map((input) => input.name).join(", ")}`);
   if (failed) parts.push(`${failed} with no prediction`);
   if (results.length > SHOWN_ROWS) parts.push(`the table shows the first ${SHOWN_ROWS}, and the box below has all`);
   byId("pasted").textContent = `${parts.join("; ")}.`;
@@ -116,7 +127,7 @@ function predictPasted(table, results) {
     }
     results.push(result(table.rows[results.length], table));
   }
-  showResults(results);
+  showResults(results, table.isNamed);
 }
 
 byId("paste").placeholder = inputs.map((input) => input.name).join("\t");

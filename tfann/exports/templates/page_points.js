@@ -117,18 +117,20 @@ function assessNear(point, rows) {
 }
 
 // After one input has moved: a sum's other parts keep their proportions, and formulas follow.
-function tied(values, moved) {
+// Parts that were `typed` stay as they are, but for the earliest if no other is left.
+function tied(values, moved, typed = []) {
   values = [...values];
   for (const { input, others, numerator, isSum } of model.ties) {
-    const rest = [...others, input].filter((index) => index !== moved);
-    if (!isSum || rest.length > others.length) continue;
-    const left = numerator.at(-1) - values[moved];
-    const had = rest.reduce((sum, index) => sum + values[index], 0);
+    const parts = [...others, input], total = (own) => own.reduce((sum, index) => sum + values[index], 0);
+    if (!isSum || !parts.includes(moved)) continue;
+    const rest = parts.filter((index) => index !== moved && !typed.includes(index));
+    if (!rest.length) rest.push(typed.find((index) => index !== moved && parts.includes(index)));
+    const had = total(rest), left = numerator.at(-1) - total(parts) + had;
     if (Number.isNaN(left + had)) continue;
     for (const index of rest) values[index] = had ? (values[index] * left) / had : left / rest.length;
   }
   for (const { input, others, numerator, denominator, log, isSum } of [...model.ties].reverse()) {
-    if (isSum && moved === input) continue;
+    if (isSum && [...others, input].includes(moved)) continue;
     const terms = [...others.map((index) => (log ? Math.log(values[index]) : values[index])), 1];
     const ratio = dot(terms, numerator) / dot(terms, denominator);
     if (Number.isFinite(ratio)) values[input] = Number((log ? Math.exp(ratio) : ratio).toPrecision(12));

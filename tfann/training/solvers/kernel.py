@@ -7,6 +7,7 @@ and then mixes the curves a little, since sums and ratios of inputs often matter
 
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -24,11 +25,11 @@ _NEAREST = 1e-2  # the rough part's slope is infinite at a distance of 0
 _BLOCK_VALUES = 1_000_000
 
 
-def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def squared_distances(a: np.ndarray, b: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
     """Summed in the points' precision, since near ones cancel; then float32 is enough."""
     left = np.column_stack([a, (a * a).sum(axis=1), np.ones(len(a))])
     right = np.column_stack([-2 * b, np.ones(len(b)), (b * b).sum(axis=1)])
-    squares = (left @ right.T).astype(np.float32)
+    squares = (left @ right.T).astype(dtype)
     return np.abs(squares, out=squares)
 
 
@@ -39,7 +40,7 @@ def _rough(distance: np.ndarray) -> np.ndarray:
 
 def _smooth(distance: np.ndarray) -> np.ndarray:
     """At √5 times the usual distance."""
-    value = distance * np.float32(1 / 3)  # in place from here, since this is most of the work
+    value = distance * (1 / 3)  # in place from here, since this is most of the work
     value += 1
     value *= distance
     value += 1
@@ -65,7 +66,7 @@ class Ramps:
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """(F, N, B): how far up each ramp each row is."""
-        above = x.T[..., None].astype(np.float32) - self.starts[:, None]
+        above = x.T[..., None].astype(self.starts.dtype) - self.starts[:, None]
         return np.clip(above / self.widths[:, None], 0, 1, out=above)
 
 
@@ -98,6 +99,11 @@ class Kernel:
         ramps = Ramps(*arrays["ramps"])
         return Kernel(ramps, arrays["heights"], arrays["mixing"], arrays["variances"])
 
+    def precise(self) -> "Kernel":
+        """In float64, for a search that takes slopes."""
+        ramps = Ramps(*np.array(astuple(self.ramps), float))
+        return Kernel(ramps, self.heights.astype(float), self.mixing, self.variances.astype(float))
+
     def points(self, x: np.ndarray) -> np.ndarray:
         """(parts, N, F): the rows as each part sees them."""
         size = _BLOCK_VALUES // self.ramps.starts.size + 1
@@ -120,9 +126,9 @@ class Kernel:
 
     def covariance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Of two sets of points, without the noise."""
-        total = np.zeros((a.shape[1], b.shape[1]), np.float32)
+        total = np.zeros((a.shape[1], b.shape[1]), self.variances.dtype)
         for part, profile in enumerate(_PROFILES):
-            squares = squared_distances(a[part], b[part])
+            squares = squared_distances(a[part], b[part], total.dtype)
             values = profile(np.sqrt(squares, out=squares))
             values *= self.variances[part]
             total += values
@@ -135,8 +141,8 @@ class _Settings:
     The terms are shared ever less widely, so that few rows give nearly straight, equal curves.
     """
 
-    def __init__(self, ramps: Ramps) -> None:
-        self.ramps, (features, count) = ramps, ramps.starts.shape
+    def __init__(self, ramps: Ramps, variances: tuple[float, ...] = _FIRST_VARIANCES) -> None:
+        self.ramps, self.variances, (features, count) = ramps, variances, ramps.starts.shape
         mixed = features if features <= _MOST_MIXED else 0
         deviations = {
             "part": ((_PARTS, 1, 1), 3.0),
@@ -159,7 +165,7 @@ class _Settings:
     def kernel(self, vector: np.ndarray) -> Kernel:
         *terms, mixing, variances = map(np.reshape, np.split(vector, self.ends), self.shapes)
         heights = self.first_heights * np.exp(sum(terms))
-        variances = np.exp(variances) * _FIRST_VARIANCES
+        variances = np.exp(variances) * self.variances
         return Kernel(self.ramps, heights.astype(np.float32), mixing, variances.astype(np.float32))
 
     def gathered(self, by_heights: np.ndarray, *others: np.ndarray) -> np.ndarray:
@@ -217,6 +223,7 @@ class KernelRecipe:
     steps: int
     rate: float
     rows: int  # in one step, whose time grows with their cube
+    variances: tuple[float, ...] = _FIRST_VARIANCES  # that are expected before any row is seen
 
 
 def fit_kernel(
@@ -228,7 +235,11 @@ def fit_kernel(
 ) -> Kernel:
     """Of many rows, steps take turns on a sample, for the trend, and on a neighbourhood."""
     x, y, weights = rows.x, rows.y, rows.weights
-    settings, rule, climbs = _Settings(ramps), Adam(recipe.rate, recipe.steps), ramps(x)
+    settings, rule, climbs = (
+        _Settings(ramps, recipe.variances),
+        Adam(recipe.rate, recipe.steps),
+        ramps(x),
+    )
     slots = [np.zeros(len(settings.pace)) for _ in rule.slots]
     for step, rates in enumerate(rule.rates(np.arange(recipe.steps), 1.0)):
         if is_late():

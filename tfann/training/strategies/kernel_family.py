@@ -27,7 +27,7 @@ _TIME_SHARE = 0.25
 _THREADS = 5
 
 
-def _evidence(problem: Problem, rows: np.ndarray, output: int) -> tuple[Evidence, float]:
+def evidence_of(problem: Problem, rows: np.ndarray, output: int) -> tuple[Evidence, float]:
     """With the target's mean. Exact copies of a row count only once."""
     values, y = problem.data.values[rows], problem.y[rows, output]
     kept = np.unique(row_hashes(values, y[:, None]), return_index=True)[1]
@@ -51,7 +51,9 @@ class KernelFamily:
     def _kernel(self, fold: int, recipe: KernelRecipe, is_late: Callable[[], bool]) -> Kernel:
         problem = self.problem
         most = max(_SETTING_VALUES // problem.data.x.shape[1], recipe.rows)
-        rows, _ = _evidence(problem, problem.at_most(self._measured(fold), most, fold), self.output)
+        rows, _ = evidence_of(
+            problem, problem.at_most(self._measured(fold), most, fold), self.output
+        )
         ramps = place_ramps(rows.x, problem.schema.smooth_features, recipe.ramps)
         return fit_kernel(ramps, rows, recipe, problem.random(ORDER, fold), is_late)
 
@@ -60,7 +62,7 @@ class KernelFamily:
         return rows[self.problem.cell_weights[rows, self.output] > 0]
 
     def _conditioned(self, kernel: Kernel, fold: int) -> Forward:
-        rows, mean = _evidence(self.problem, self._measured(fold), self.output)
+        rows, mean = evidence_of(self.problem, self._measured(fold), self.output)
         process = Process(kernel, rows, self.problem.random(ORDER, fold))
         placement = np.eye(self.problem.schema.output_count)[self.output]
         return lambda x: np.outer(process(x) + mean, placement)

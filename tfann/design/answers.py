@@ -1,0 +1,57 @@
+"""Points with what is expected of them, as plain values, a table or a figure."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfann.design.goal import Goal
+from tfann.model.prediction import free_name, prediction_columns
+from tfann.schema.encoding import Schema
+from tfann.schema.given import as_cells
+
+
+@dataclass(frozen=True)
+class Answers:
+    schema: Schema
+    goal: Goal
+    values: np.ndarray  # (N, inputs)
+    predicted: np.ndarray  # as `Fitted.predict` gives it
+    level: float | None  # of its intervals
+
+    @property
+    def outputs(self) -> np.ndarray:
+        return self.predicted[0] if self.level else self.predicted
+
+    def inputs(self) -> dict[str, list[Any]]:
+        pairs = zip(self.schema.inputs, self.values.T, strict=True)
+        return {column.name: as_cells(column, own) for column, own in pairs}
+
+    def formulas(self) -> dict[str, np.ndarray]:
+        return {own.text: own(self.values, self.outputs) for own in self.goal.formulas}
+
+    def entries(self) -> list[dict[str, Any]]:
+        names, inputs, formulas, found = (
+            self.schema.output_names(),
+            self.inputs(),
+            self.formulas(),
+            [],
+        )
+        for row, outputs in enumerate(self.outputs.tolist()):
+            entry: dict[str, Any] = {
+                "inputs": {name: cells[row] for name, cells in inputs.items()},
+                "outputs": dict(zip(names, outputs, strict=True)),
+            }
+            if self.level:
+                ends = self.predicted[1:, row].T.tolist()
+                entry["intervals"] = dict(zip(names, ends, strict=True))
+            if formulas:
+                entry["formulas"] = {text: float(own[row]) for text, own in formulas.items()}
+            found.append(entry)
+        return found
+
+    def beside(self, columns: dict[str, Any]) -> dict[str, Any]:
+        """A table of `columns`, and then the predictions and the formulas' values."""
+        taken = {name.casefold() for name in columns}
+        added = prediction_columns(self.schema, self.predicted) | self.formulas()
+        return columns | {free_name(name, taken): own for name, own in added.items()}

@@ -1,0 +1,124 @@
+"""From a good point to the best one near it, by SLSQP."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from tfann.design.measures import Measure, Measures
+from tfann.design.space import Space
+
+_STEP = 1e-6  # of a range, for slopes
+_MARGIN, _WIDE_MARGIN = 1e-6, 1e-4  # SLSQP meets a constraint only to within a tolerance
+_MISS_GAIN = 1e3  # lifts squared misses above that tolerance
+_UNDEFINED = 1e3
+MOST_FREE, _AXES = 60, 30  # SLSQP's time grows with the cube of its variables
+_SLOPE_VALUES = 1_000_000
+
+
+def _terms(found: Measures) -> dict[str, np.ndarray]:
+    misses = np.hstack([(_WIDE_MARGIN - found.slacks).clip(0), found.gaps])
+    terms = {
+        "cost": found.cost,
+        "misses": _MISS_GAIN * (misses**2).sum(axis=1),
+        "slacks": np.hstack([found.slacks, found.room]) - _MARGIN,
+        "gaps": np.hstack([found.gaps, found.ties]),
+        "room": found.room - _WIDE_MARGIN,
+        "ties": found.ties,
+    }
+    worst = {"slacks": -_UNDEFINED, "room": -_UNDEFINED}
+    return {
+        n: np.where(np.isfinite(own), own, worst.get(n, _UNDEFINED)) for n, own in terms.items()
+    }
+
+
+class Polisher:
+    def __init__(self, space: Space, measure: Measure, steps: int, draws: np.ndarray) -> None:
+        """Of many inputs, it moves along the main axes of the `draws`, which are shares."""
+        self._space, self._measure, self._steps, self._draws = space, measure, steps, draws
+
+    def _at(self, shares: np.ndarray) -> dict[str, np.ndarray]:
+        return _terms(self._measure(self._space.values(shares)))
+
+    def _moves(self, start: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+        """(directions, inputs): each free input or, of many, the axes and the steepest ways."""
+        alone = np.eye(len(is_free))[is_free]
+        if len(alone) <= MOST_FREE:
+            return alone
+        here = self._at(start[None])
+        blocks = np.array_split(alone, alone.size // _SLOPE_VALUES + 1)
+        beside = [self._at(start + _STEP * block) for block in blocks]
+        slopes = np.vstack(
+            [
+                np.column_stack([own[n] - here[n] for n in ("cost", "slacks", "gaps")])
+                for own in beside
+            ]
+        )
+        draws = self._draws[:, is_free]
+        axes = np.linalg.svd(draws - draws.mean(axis=0), full_matrices=False)[2][:_AXES]
+        return np.linalg.qr(np.hstack([axes.T, slopes]))[0].T @ alone
+
+    def _minimized(
+        self, start: np.ndarray, is_free: np.ndarray, aim: str, **kinds: str
+    ) -> np.ndarray:
+        """`kinds` names the terms that are constraints."""
+        moves = self._moves(start, is_free)
+        is_alone, offsets = len(moves) == is_free.sum(), _STEP * moves
+
+        def placed(vector: np.ndarray) -> np.ndarray:
+            return np.where(is_free, (start + vector @ moves).clip(0, 1), start)
+
+        @lru_cache(maxsize=2)
+        def measured(key: bytes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+            """Slopes come with each value, since a few more rows cost less than another call."""
+            here = placed(np.frombuffer(key))
+            found = self._at(np.vstack([here, here + offsets]))
+            return {n: (own[0], ((own[1:] - own[0]) / _STEP).T) for n, own in found.items()}
+
+        def term(name: str, rows: Any = ...) -> dict[str, Any]:
+            return {
+                "fun": lambda vector: measured(vector.tobytes())[name][0][rows],
+                "jac": lambda vector: measured(vector.tobytes())[name][1][rows].copy(),
+            }
+
+        first, constraints = measured(np.zeros(len(moves)).tobytes()), []
+        for name, kind in kinds.items():
+            if (can_change := first[name][1].any(axis=1)).any():  # others would stall it
+                constraints.append({"type": kind, **term(name, can_change)})
+        bounds = np.column_stack([-start[is_free], 1 - start[is_free]]) if is_alone else None
+        found = minimize(
+            x0=np.zeros(len(moves)),
+            method="SLSQP",
+            bounds=bounds,
+            constraints=constraints,
+            options={"maxiter": self._steps, "ftol": 1e-7},
+            **term(aim),
+        )
+        return placed(found.x) if np.isfinite(found.x).all() else start
+
+    def _descended(self, values: np.ndarray, is_free: np.ndarray) -> np.ndarray:
+        """The best of where it starts, where the cost is least, and where that misses least."""
+        space, tried = self._space, [values]
+        for aim, kinds in (
+            ("cost", {"slacks": "ineq", "gaps": "eq"}),
+            ("misses", {"room": "ineq", "ties": "eq"}),
+        ):
+            start = space.shares(tried[-1][None])[0]
+            shares = self._minimized(start, is_free, aim, **kinds)
+            moved = np.where(
+                is_free, space.values(shares[None]).clip(space.lows, space.highs), values
+            )
+            tried += list(space.ties.settled(moved, space.lows, space.highs, is_free))
+            found = self._measure(np.array(tried))
+            if found.are_met[-1]:
+                break
+        return tried[found.order()[0]]
+
+    def polished(self, values: np.ndarray) -> np.ndarray:
+        space, tried = self._space, [values]
+        if (space.is_free & space.is_whole).any():
+            tried += list(space.repaired(self._descended(values, space.is_free)[None]))
+        if (is_free := space.is_free & ~space.is_whole).any():
+            tried = [self._descended(own, is_free) for own in tried]
+        return tried[self._measure(np.array(tried)).order()[0]]

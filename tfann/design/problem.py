@@ -1,0 +1,94 @@
+"""A goal for a fitted model, ready to be searched."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tfann.design.goal import Goal
+from tfann.design.judge import Judge
+from tfann.design.measures import Measures
+from tfann.design.nearness import Nearness
+from tfann.design.search import Effort, Found, Search
+from tfann.design.space import Space
+from tfann.model.fitted import Fitted
+from tfann.model.typical import made_up_rows
+
+THOROUGH = Effort(size=32, stages=((16, 30), (8, 40), (4, 80)), polishes=6, steps=30)
+QUICK = Effort(size=24, stages=((16, 10), (4, 30)), polishes=2, steps=30)
+MOST_WHOLE = 200  # an input of whole numbers with a shorter range gets whole answers
+_ISLANDS, _DRAWS, _DRAWN_VALUES = 16, 200, 30_000  # the last two for each island
+_LEEWAY = 1.1  # of the least distance, where no point is near the data
+_WIDE_VALUES = 6000  # in an island, past which there are fewer generations
+
+Cost = Callable[[np.ndarray], np.ndarray]  # from aims (N, aims)
+
+
+def summed(aims: np.ndarray) -> np.ndarray:
+    return aims.sum(axis=1)
+
+
+class Problem:
+    def __init__(self, fitted: Fitted, goal: Goal, most_whole: float = MOST_WHOLE) -> None:
+        self.fitted, self.goal, usual = fitted, goal, made_up_rows(fitted, 4)
+        self.space = space = Space(fitted.schema, fitted.ties, goal, most_whole)
+        self.judge = Judge(goal, fitted.schema, usual, fitted.predict(usual))
+        self.nearness, rng = Nearness(fitted, space), np.random.default_rng(0)
+        count = int(np.clip(_DRAWN_VALUES // len(space.columns), THOROUGH.size, _DRAWS))
+        self.draws = self.nearness.draws(_ISLANDS, count, rng)
+        self.radius = np.inf if goal.extrapolates else self._reachable_radius()
+        if goal.extrapolates:
+            self.draws[:, ::2] = [space.anywhere(len(own), rng) for own in self.draws[:, ::2]]
+
+    def _search(
+        self,
+        measure: Callable[[np.ndarray], Measures],
+        effort: Effort,
+        seeds: np.ndarray | None = None,
+    ) -> Search:
+        share = min(_WIDE_VALUES / (effort.size * len(self.space.columns)), 1)
+        stages = tuple((islands, int(share * count)) for islands, count in effort.stages)
+        draws = self.draws
+        if seeds is not None:  # they get an island of their own
+            draws = np.vstack([draws[1:], np.resize(self.space.shares(seeds), draws[:1].shape)])
+        return Search(self.space, measure, replace(effort, stages=stages), draws)
+
+    def _reachable_radius(self) -> float:
+        """1, unless the fixed values and bounds leave no point so near the data."""
+
+        def measure(values: np.ndarray) -> Measures:
+            distances, nothing = self.nearness.distances(values), np.empty((len(values), 0))
+            slacks = 1 - distances[:, None]
+            return Measures(0 * distances, slacks, nothing, nothing, self.space.ties.gaps(values))
+
+        nearest = self.nearness.distances(self._search(measure, QUICK).run(False).values[:1])[0]
+        return 1.0 if nearest <= 1 else _LEEWAY * nearest
+
+    def aims(self, values: np.ndarray) -> np.ndarray:
+        return self.judge.aims(values, self.fitted.predict(values))
+
+    def measure(self, values: np.ndarray, cost: Cost = summed) -> Measures:
+        outputs, ends, room = (
+            self.fitted.predict(values, self.goal.confidence),
+            None,
+            np.empty((len(values), 0)),
+        )
+        if self.goal.confidence:
+            outputs, ends = outputs[0], outputs[1:]
+        if not self.goal.extrapolates:
+            room = 1 - self.nearness.distances(values)[:, None] / self.radius
+        return Measures(
+            cost(self.judge.aims(values, outputs)),
+            self.judge.slacks(values, outputs, ends),
+            self.judge.gaps(values, outputs),
+            room,
+            self.space.ties.gaps(values),
+        )
+
+    def search(
+        self, effort: Effort = THOROUGH, cost: Cost = summed, seeds: np.ndarray | None = None
+    ) -> Search:
+        return self._search(lambda values: self.measure(values, cost), effort, seeds)
+
+    def best(self, effort: Effort = THOROUGH) -> Found:
+        return self.search(effort).run(bool(self.goal.aims))

@@ -1,0 +1,113 @@
+"""What the inputs may be: their ranges and levels, whole numbers, and the ties among them.
+
+A search moves in shares: 0 to 1 across a number's range, and a category's code.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfann.design.goal import Goal
+from tfann.errors import TfannError
+from tfann.model.ties import HELD, Tie, Ties
+from tfann.schema.encoding import Schema
+from tfann.text import listed
+
+_FAR = 10  # ranges, as far as a computed input may follow others
+
+
+class Space:
+    def __init__(self, schema: Schema, ties: Sequence[Tie], goal: Goal, most_whole: float) -> None:
+        """An input that was always whole stays so, if its range is at most `most_whole`."""
+        columns = self.columns = schema.inputs
+        self.ties, self._trained = Ties(ties, columns), schema.ranges
+        self.levels = {i: np.arange(len(c.levels)) for i, c in enumerate(columns) if c.levels}
+        self.lows, self.highs = self._ends(goal)
+        self.is_category = np.isin(range(len(columns)), list(self.levels))
+        self.is_beyond = (self.lows < self._trained[0]) | (self.highs > self._trained[1])
+        self.is_free = ~self.is_category & (self.highs > self.lows)
+        self.is_whole = np.array([c.is_whole and c.high - c.low <= most_whole for c in columns])
+        self.is_whole &= self.is_free & (np.floor(self.highs) >= np.ceil(self.lows))
+        self.lows = np.where(self.is_whole, np.ceil(self.lows), self.lows)
+        self.highs = np.where(self.is_whole, np.floor(self.highs), self.highs)
+        self.is_free &= self.highs > self.lows
+        self._logged = [index for index, column in enumerate(columns) if column.log]
+        low, high = self._linear(np.array([self.lows, self.highs]))
+        self._origin, self._span = (
+            np.where(self.is_category, 0, low),
+            np.where(self.is_free, high - low, 1),
+        )
+
+    def _ends(self, goal: Goal) -> np.ndarray:
+        ends, trained = self._trained.copy(), self._trained
+        for limit in goal.limits:
+            index, (least, most) = limit.input, trained[:, limit.input]
+            if index in self.levels:
+                self.levels[index] = np.unique(limit.values).astype(int)
+            elif goal.extrapolates or limit.values[0] >= most or limit.values[1] <= least:
+                ends[:, index] = limit.values
+            else:
+                ends[:, index] = limit.values.clip(least, most)
+        is_beyond = (ends[0] < trained[0]) | (ends[1] > trained[1])
+        limited = {limit.input for limit in goal.limits}
+        for tie in (tie for tie in self.ties.ties if is_beyond[tie.inputs].any()):
+            for index in set(tie.inputs if tie.is_sum else [tie.input]) - limited:
+                ends[:, index] = self._giving_way(tie, index)
+        return ends
+
+    def _giving_way(self, tie: Tie, index: int) -> tuple[float, float]:
+        """The range of an input that has to follow another one out of the data."""
+        column = self.columns[index]
+        low, high = (
+            column.low + _FAR * (column.low - column.high),
+            column.high + _FAR * (column.high - column.low),
+        )
+        if tie.is_sum and (self._trained[0, tie.inputs] >= 0).all():
+            high = tie.numerator[-1]
+        if column.low >= 0:
+            low = column.low / _FAR if column.log or tie.is_log else 0
+        return low, high
+
+    def _linear(self, values: np.ndarray) -> np.ndarray:
+        values = values.copy()
+        values[:, self._logged] = np.log(values[:, self._logged])
+        return values
+
+    def shares(self, values: np.ndarray) -> np.ndarray:
+        return (self._linear(values) - self._origin) / self._span
+
+    def values(self, shares: np.ndarray) -> np.ndarray:
+        values = shares * self._span + self._origin
+        values[:, self._logged] = np.exp(values[:, self._logged])
+        return values
+
+    def anywhere(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Shares (count, inputs), before any repair."""
+        shares = rng.random((count, len(self.columns)))
+        for index, codes in self.levels.items():
+            shares[:, index] = rng.choice(codes, count)
+        return shares
+
+    def repaired(self, values: np.ndarray) -> np.ndarray:
+        """The nearest that are in range and whole, and keep the ties if they can."""
+        ties, ends, is_whole = self.ties, (self.lows, self.highs), self.is_whole
+        values = ties.settled(values.clip(*ends), *ends, self.is_free)
+        if not is_whole.any():
+            return values
+        takes_rest = ~is_whole
+        for tie in ties.ties:
+            takes_rest[tie.input] |= not tie.is_sum or is_whole[tie.inputs].all()
+        values = ties.settled(
+            np.where(takes_rest, values, np.rint(values)), *ends, self.is_free & takes_rest
+        )
+        return np.where(is_whole & np.isclose(values, np.rint(values), 0), np.rint(values), values)
+
+    def refuse_broken_ties(self, values: np.ndarray, goal: Goal) -> None:
+        """`values` are the best that a search found."""
+        for tie, gap in zip(self.ties.ties, self.ties.gaps(values)[0], strict=True):
+            if not abs(gap) <= HELD:
+                given = listed(own.text for own in goal.limits if own.input in tie.inputs)
+                raise TfannError(
+                    f"{tie.text(self.columns)} in the data, which conflicts with {given} and the "
+                    "ranges of the others. Change those values, or give the others bounds."
+                )

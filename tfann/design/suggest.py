@@ -1,0 +1,178 @@
+"""The next experiments. Each is chosen as if those before it were under way."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tfann.design.answers import Answers
+from tfann.design.conflict import conflict, conflict_text
+from tfann.design.goal import Goal
+from tfann.design.judge import Judge
+from tfann.design.measures import Measure, Measures
+from tfann.design.promise import Promise
+from tfann.design.search import Effort, Found, Search
+from tfann.design.space import Space
+from tfann.design.surrogate import MOST_ROWS, Surrogate
+from tfann.design.trials import Trials
+from tfann.errors import TfannError
+from tfann.notes import note
+from tfann.schema.given import whole
+from tfann.text import counted, listed, shown
+from tfann.training.solvers.kernel import squared_distances
+from tfann.training.tie_search import find_ties
+
+MOST_RUNS = 200
+_EFFORT = Effort(size=16, stages=((4, 10), (2, 10)), polishes=1, steps=15)
+_ISLANDS, _DRAWS = 4, 128
+_NEARBY = 0.1  # of a range: how far the draws around the best runs scatter
+# The least distances, in ranges: from a run that was made, and from one that is to come.
+_FROM_MADE, _FROM_PLANNED = 0.005, 0.03
+_DIGITS = 3, 4, 6, 10  # of a range; the first with which a run still meets the goal
+_TAMED = 10  # promise that is so far below the best counts in logarithm
+
+
+class _Planner:
+    def __init__(self, trials: Trials, goal: Goal) -> None:
+        problem, self._rng = trials.problem, np.random.default_rng(trials.problem.seed)
+        self.goal, self.schema, self.made = goal, problem.schema, problem.data.values
+        self._ties = find_ties(self.schema.inputs, self.made)
+        self.space = space = Space(self.schema, self._ties, goal, most_whole=np.inf)
+        reach = space.values(space.anywhere(_DRAWS, self._rng))
+        self.surrogate = Surrogate(problem, np.vstack([reach, space.lows, space.highs]))
+        self.made = self.made[np.isfinite(self.made).all(axis=1)][-MOST_ROWS:]
+        self.planned = trials.under_way[np.isfinite(trials.under_way).all(axis=1)]
+        self.surrogate.expect(trials.under_way)
+        usual = np.vstack([self.made, space.repaired(reach)])
+        self._usual = usual, self.outputs(usual)
+
+    def outputs(self, values: np.ndarray) -> np.ndarray:
+        return self.schema.decode(self.surrogate.moments(values)[0])
+
+    def judge(self, goal: Goal) -> Judge:
+        return Judge(goal, self.schema, *self._usual)
+
+    def _room(self, values: np.ndarray) -> np.ndarray:
+        found, shares = [], self.space.shares(values)
+        for others, least in ((self.made, _FROM_MADE), (self.planned, _FROM_PLANNED)):
+            squares = squared_distances(shares, self.space.shares(others), float)
+            found.append(np.sqrt(squares.min(axis=1, initial=1.0)) - least)
+        return np.column_stack(found)
+
+    def measure(self, judge: Judge, promise: Promise | None) -> Measure:
+        """Without a promise, it only says whether the requirements hold as expected."""
+
+        def measured(values: np.ndarray) -> Measures:
+            moments, level = self.surrogate.moments(values), self.goal.confidence
+            outputs = self.schema.decode(moments[0])
+            ends = self.surrogate.ends(moments, level) if level else None
+            return Measures(
+                np.arcsinh(-promise(values, moments) / _TAMED)
+                if promise
+                else np.zeros(len(values)),
+                judge.slacks(values, outputs, ends),
+                judge.gaps(values, outputs),
+                self._room(values) if promise else np.empty((len(values), 0)),
+                self.space.ties.gaps(values),
+            )
+
+        return measured
+
+    def _draws(self, leaders: np.ndarray) -> np.ndarray:
+        """Half of the islands start around the `leaders`, and the others anywhere."""
+        space, rng = self.space, self._rng
+        draws = space.anywhere(_ISLANDS * _DRAWS, rng).reshape(_ISLANDS, _DRAWS, -1)
+        for island, leader in zip(draws[::2], space.shares(leaders), strict=False):
+            scatter = _NEARBY * rng.random((_DRAWS, 1)) * rng.normal(size=island.shape)
+            island[:] = np.where(space.is_category, island, leader + 2 * scatter)
+        return draws
+
+    def feasible(self, goal: Goal) -> Found:
+        space = Space(self.schema, self._ties, goal, most_whole=np.inf)
+        draws = space.anywhere(_ISLANDS * _DRAWS, self._rng).reshape(_ISLANDS, _DRAWS, -1)
+        return Search(space, self.measure(self.judge(goal), None), _EFFORT, draws).run(False)
+
+    def _standing(self, judge: Judge) -> tuple[np.ndarray, float]:
+        """The runs that are made or planned, the best first; and the cost to beat."""
+        space, runs = self.space, np.vstack([self.made, self.planned])
+        costs = np.nan_to_num(judge.aims(runs, self.outputs(runs)).sum(axis=1), nan=np.inf)
+        is_inside = (space.is_category | ((runs >= space.lows) & (runs <= space.highs))).all(axis=1)
+        for index, codes in space.levels.items():
+            is_inside &= np.isin(runs[:, index], codes)
+        counts = is_inside & (self.measure(judge, None)(runs).shortfall == 0) & np.isfinite(costs)
+        usual = judge.aims(*self._usual).sum(axis=1)
+        worst = np.max(usual, where=np.isfinite(usual), initial=-np.inf)
+        return runs[np.lexsort([costs, ~counts])], float(costs[counts].min(initial=worst))
+
+    def next_run(self, binding: Goal) -> np.ndarray | None:
+        """`binding` has the requirements that must hold as expected, and not only by chance."""
+        doubtful = tuple(
+            own
+            for own in self.goal.requirements
+            if max(own.columns, default=0) >= len(self.schema.inputs)
+        )
+        leaders, to_beat = self._standing(self.judge(self.goal))
+        promise = Promise(
+            self.surrogate, self.judge(replace(self.goal, requirements=doubtful)), to_beat
+        )
+        measure, space = self.measure(self.judge(binding), promise), self.space
+        found = Search(space, measure, _EFFORT, self._draws(leaders)).run()
+        if not found.is_met:
+            return None
+        ends, best = (space.lows, space.highs), found.values[:1]
+        tidied = [space.ties.rounded(best, ends, space.is_free, digits) for digits in _DIGITS]
+        choices = np.vstack([*tidied, best])
+        run = choices[measure(choices).are_met.argmax()][None]
+        self.planned = np.vstack([self.planned, run])
+        self.surrogate.expect(run)
+        return run
+
+
+def _check(trials: Trials, goal: Goal, count: int) -> None:
+    schema = trials.problem.schema
+    if not 1 <= whole(count, "number of runs") <= MOST_RUNS:
+        raise TfannError(f"The number of runs is {count}; ask for 1 to {MOST_RUNS}.")
+    used = [
+        *(aim.formula.columns for aim in goal.aims),
+        *(own.columns for own in goal.requirements),
+    ]
+    if goal.aims and max(set().union(*used)) < len(schema.inputs):
+        raise TfannError(
+            "The goal names only settings, so no experiment is needed. The results are taken to be "
+            f"{listed(map(shown, schema.output_names()))}; --target names each one."
+        )
+    if len(trials.problem.data) > MOST_ROWS:
+        note(f"The suggestions rest on a sample of {MOST_ROWS:,} rows.")
+
+
+def suggest(trials: Trials, goal: Goal, count: int, level: float) -> Answers:
+    _check(trials, goal, count)
+    planner, schema = _Planner(trials, goal), trials.problem.schema
+    certain = tuple(
+        own for own in goal.requirements if max(own.columns, default=0) < len(schema.inputs)
+    )
+    of_inputs = replace(goal, requirements=certain)
+    if not (found := planner.feasible(of_inputs)).is_met:
+        planner.space.refuse_broken_ties(found.values[:1], goal)
+        parts = conflict(of_inputs, lambda own: planner.feasible(own).is_met) or certain
+        raise TfannError(
+            f"{conflict_text([part.text for part in parts])} within the ranges. Change one, or "
+            "widen a range with --bounds."
+        )
+    runs, binding = list[np.ndarray](), goal
+    while len(runs) < count:
+        if (run := planner.next_run(binding)) is not None:
+            runs.append(run)
+        elif binding.requirements != certain:
+            binding = of_inputs
+            which = "further run" if runs else "run"
+            note(f"No {which} is expected to meet the requirements. These have the best chance.")
+        elif runs:
+            note(
+                f"Only {counted(len(runs), 'new run')} could be found. Widen a range with --bounds."
+            )
+            break
+        else:
+            raise TfannError("No run is left that has not been made. Widen a range with --bounds.")
+    moments = planner.surrogate.moments(values := np.vstack(runs))
+    predicted = np.array([schema.decode(moments[0]), *planner.surrogate.ends(moments, level)])
+    return Answers(schema, goal, values, predicted, level)
