@@ -76,7 +76,9 @@ assert run(["train", "--set", "nonsense=1"]) == 2 and "numpy" not in sys.modules
 assert run(["train", "bad.csv"]) == 2
 assert run("train t.csv --set regularization=bayesian --set every_hidden_floor_num=3".split()) == 0
 for command in ("validate t.csv", "predict t.csv --interval 0.9", "inspect", "inspect t.csv",
-                "report t.csv", "solve --want y=1", "export --format python --output m.py"):
+                "report t.csv", "solve --want y=1", "export --format python --output m.py",
+                "explain --at a=1", "predict --sweep a", "suggest t.csv --runs 1",
+                "export --format html --output m.html"):
     assert run([*command.split(), "--model", {str(saved)!r}]) == 0
 assert not {{"tensorflow", "keras"}} & set(sys.modules)
 """
@@ -109,4 +111,7 @@ def test_installed_from_a_git_url_it_runs_the_job(demo):
         process(*installed, "validate", *common, env=environment).json["targets"]["y"]["r2"] > 0.95
     )
     process(*installed, "report", *common, env=environment)
+    process(
+        *installed, "export", *common, "--format", "html", "--output", "m.html", env=environment
+    )
     assert Path("installed/tfann/py.typed").exists()

@@ -1,6 +1,7 @@
 """Values, counts and lists as they appear in messages."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -25,7 +26,11 @@ def counted(number: int, noun: str) -> str:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    close = get_close_matches(word, list(choices), n=1)
+    choices = list(choices)
+    close = get_close_matches(word, choices, n=1)
+    close = close or [
+        own for own in choices if word.casefold() in re.split(r"[\W_]", own.casefold())
+    ]
     return f" Did you mean {close[0]!r}?" if close else ""
 
 

@@ -1,11 +1,13 @@
 """`solve` against a long run of SciPy's differential evolution, on the same model and region.
 
-The peer has 40 individuals for each free input and 1,500 generations, evaluated a generation at a
-time. It gets the same predictions, ties and whole numbers, and a large penalty on any shortfall.
+The peer has 30 individuals for each free input, evaluated a generation at a time. It starts afresh,
+with its next strategy, when it has converged or after 1,000 generations, until a million points are
+spent. It gets the same predictions, ties and whole numbers, and a penalty on any shortfall.
 A gap is how much worse solve's aim is, as a share of the peer's.
 solve.py [FOLDER] keeps the models there.
 """
 
+import itertools
 import sys
 import tempfile
 import time
@@ -49,7 +51,8 @@ PROBLEMS = [
     ("qsar-fish", {"maximize": "TARGET"}),
     ("yacht", {"maximize": "TARGET"}),
 ]
-SIZE, GENERATIONS, PENALTY = 40, 1500, 1e3
+SIZE, GENERATIONS, POINTS, PENALTY = 30, 1000, 1_000_000, 10
+STRATEGIES = "best1bin", "rand1bin", "randtobest1bin", "currenttobest1bin"
 
 
 def model_of(name: str, folder: Path) -> tfann.Model:
@@ -78,18 +81,19 @@ def evolved(problem: Problem) -> np.ndarray:
             found.cost + PENALTY * (found.shortfall + found.trespass), nan=1e30, posinf=1e30
         )
 
-    ways = {"tol": 0, "polish": False, "updating": "deferred", "vectorized": True, "rng": 0}
-    bounds = [(0, 1)] * len(moving)
-    found = differential_evolution(
-        merit,
-        bounds,
-        strategy="rand1bin",
-        recombination=0.9,
-        maxiter=GENERATIONS,
-        popsize=SIZE,
-        **ways,
-    )
-    return values_of(found.x[:, None])
+    ways = {"tol": 1e-7, "polish": False, "updating": "deferred", "vectorized": True}
+    ways |= {"recombination": 0.9, "maxiter": GENERATIONS, "popsize": SIZE}
+    ends, spent = [], 0
+    for seed, strategy in enumerate(itertools.cycle(STRATEGIES)):
+        found = differential_evolution(
+            merit, [(0, 1)] * len(moving), strategy=strategy, rng=seed, **ways
+        )
+        ends.append(found.x)
+        spent += (found.nit + 1) * len(found.population)
+        if spent >= POINTS:
+            break
+    values = values_of(np.transpose(ends))
+    return values[problem.measure(values).order()[:1]]
 
 
 def compare(model: tfann.Model, wish: dict) -> tuple[float, float]:

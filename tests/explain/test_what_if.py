@@ -75,3 +75,11 @@ def test_a_date_is_swept_in_days():
     frame = smooth().assign(a=pd.date_range("2024-01-01", periods=240))
     found = plane(frame).what_if(sweep={"a": "2024-02-01:2024-02-21"}, steps=3)
     assert found.a.tolist() == ["2024-02-01", "2024-02-11", "2024-02-21"]
+
+
+def test_the_typical_point_of_two_kinds_of_row_is_of_one_kind():
+    frame = smooth(400) / 10
+    kinds = np.repeat(np.eye(3), [130, 140, 130], axis=0)
+    frame[["a", "b", "c"]] += kinds  # so each median is near 0, and no row is
+    found = plane(frame).what_if()
+    assert sorted(found[["a", "b", "c"]].iloc[0].round()) == [0, 0, 1]

@@ -48,6 +48,7 @@ def model_lines(model: Model) -> list[str]:
         f"Inputs:  {listed(inputs, 12)}",
         f"Target:  {listed(model.targets, 12)}",
         *(f"Always:  {text}" for text in constraint_texts(schema)),
+        *(f"Tied:    {tie.text(schema.inputs)}" for tie in model.fitted.ties),
         *_course_lines(model),
         f"Stopped: {tables.STOPS[model.fitted.outcome.course.stop]}",
         "",

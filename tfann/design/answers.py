@@ -9,6 +9,10 @@ from tfann.design.goal import Goal
 from tfann.model.prediction import free_name, prediction_columns
 from tfann.schema.encoding import Schema
 from tfann.schema.given import as_cells
+from tfann.tables.table import Source
+from tfann.tables.write import Block, own_block
+
+_EXPECTED = "%.10g"
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,11 @@ class Answers:
             found.append(entry)
         return found
 
-    def beside(self, columns: dict[str, Any]) -> dict[str, Any]:
+    def block(self, columns: dict[str, Any], like: Source | None = None) -> Block:
         """A table of `columns`, and then the predictions and the formulas' values."""
         taken = {name.casefold() for name in columns}
         added = prediction_columns(self.schema, self.predicted) | self.formulas()
-        return columns | {free_name(name, taken): own for name, own in added.items()}
+        for name, own in added.items():
+            cells = own if own.dtype == object else np.char.mod(_EXPECTED, own).astype(float)
+            columns = columns | {free_name(name, taken): cells}
+        return own_block(columns, like)

@@ -8,7 +8,7 @@ import numpy as np
 from tfann.model.ties import HELD
 
 REACHED = 2e-3  # of a deviation, within which an equation holds
-_ROUNDING = 1e-12
+_ROUNDING, _ON_THE_LINE = 1e-12, 1e-3  # what a slack may lack, and the cost of that
 _EXACTNESS = 10  # the cost of a gap, so that nothing is gained from the room that REACHED leaves
 
 
@@ -47,6 +47,7 @@ class Measures:
     def order(self) -> np.ndarray:
         """The best first."""
         cost = self.cost + _EXACTNESS * np.abs(self.gaps).sum(axis=1)
+        cost += _ON_THE_LINE * (self.slacks < 0).any(axis=1)
         return np.lexsort([cost, self.shortfall, self.trespass])
 
 

@@ -1,5 +1,6 @@
 """From a good point to the best one near it, by SLSQP."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,6 @@ from tfann.design.space import Space
 
 _STEP = 1e-6  # of a range, for slopes
 _MARGIN, _WIDE_MARGIN = 1e-6, 1e-4  # SLSQP meets a constraint only to within a tolerance
-_MISS_GAIN = 1e3  # lifts squared misses above that tolerance
 _UNDEFINED = 1e3
 MOST_FREE, _AXES = 60, 30  # SLSQP's time grows with the cube of its variables
 _SLOPE_VALUES = 1_000_000
@@ -21,7 +21,7 @@ def _terms(found: Measures) -> dict[str, np.ndarray]:
     misses = np.hstack([(_WIDE_MARGIN - found.slacks).clip(0), found.gaps])
     terms = {
         "cost": found.cost,
-        "misses": _MISS_GAIN * (misses**2).sum(axis=1),
+        "misses": (misses**2).sum(axis=1),
         "slacks": np.hstack([found.slacks, found.room]) - _MARGIN,
         "gaps": np.hstack([found.gaps, found.ties]),
         "room": found.room - _WIDE_MARGIN,
@@ -31,6 +31,10 @@ def _terms(found: Measures) -> dict[str, np.ndarray]:
     return {
         n: np.where(np.isfinite(own), own, worst.get(n, _UNDEFINED)) for n, own in terms.items()
     }
+
+
+class _OutOfSteps(Exception):
+    """At a kink, SLSQP would go on cutting its steps for little gain."""
 
 
 class Polisher:
@@ -72,14 +76,16 @@ class Polisher:
         @lru_cache(maxsize=2)
         def measured(key: bytes) -> dict[str, tuple[np.ndarray, np.ndarray]]:
             """Slopes come with each value, since a few more rows cost less than another call."""
+            if measured.cache_info().misses > self._steps:
+                raise _OutOfSteps
             here = placed(np.frombuffer(key))
             found = self._at(np.vstack([here, here + offsets]))
             return {n: (own[0], ((own[1:] - own[0]) / _STEP).T) for n, own in found.items()}
 
-        def term(name: str, rows: Any = ...) -> dict[str, Any]:
+        def term(name: str, rows: Any = ..., gain: float = 1.0) -> dict[str, Any]:
             return {
-                "fun": lambda vector: measured(vector.tobytes())[name][0][rows],
-                "jac": lambda vector: measured(vector.tobytes())[name][1][rows].copy(),
+                "fun": lambda vector: gain * measured(vector.tobytes())[name][0][rows],
+                "jac": lambda vector: gain * measured(vector.tobytes())[name][1][rows],
             }
 
         first, constraints = measured(np.zeros(len(moves)).tobytes()), []
@@ -87,15 +93,21 @@ class Polisher:
             if (can_change := first[name][1].any(axis=1)).any():  # others would stall it
                 constraints.append({"type": kind, **term(name, can_change)})
         bounds = np.column_stack([-start[is_free], 1 - start[is_free]]) if is_alone else None
-        found = minimize(
-            x0=np.zeros(len(moves)),
-            method="SLSQP",
-            bounds=bounds,
-            constraints=constraints,
-            options={"maxiter": self._steps, "ftol": 1e-7},
-            **term(aim),
-        )
-        return placed(found.x) if np.isfinite(found.x).all() else start
+        # Scaled to a slope of about 1, which also lifts small misses above SLSQP's tolerance.
+        gain = 1 / np.sqrt(first[aim][0] + _MARGIN**2) if aim == "misses" else 1.0
+        reached = [np.zeros(len(moves))]
+        with suppress(_OutOfSteps):
+            found = minimize(
+                x0=reached[0],
+                method="SLSQP",
+                bounds=bounds,
+                constraints=constraints,
+                callback=lambda vector: reached.append(vector.copy()),
+                options={"ftol": 1e-8},
+                **term(aim, gain=gain),
+            )
+            reached.append(found.x)
+        return placed(reached[-1]) if np.isfinite(reached[-1]).all() else start
 
     def _descended(self, values: np.ndarray, is_free: np.ndarray) -> np.ndarray:
         """The best of where it starts, where the cost is least, and where that misses least."""
@@ -118,7 +130,9 @@ class Polisher:
     def polished(self, values: np.ndarray) -> np.ndarray:
         space, tried = self._space, [values]
         if (space.is_free & space.is_whole).any():
-            tried += list(space.repaired(self._descended(values, space.is_free)[None]))
+            [rounded] = space.repaired(self._descended(values, space.is_free)[None])
+            tried = [rounded, values] if (rounded != values)[space.is_whole].any() else [rounded]
         if (is_free := space.is_free & ~space.is_whole).any():
             tried = [self._descended(own, is_free) for own in tried]
+        tried.append(values)
         return tried[self._measure(np.array(tried)).order()[0]]

@@ -14,10 +14,10 @@ from tfann.design.space import Space
 from tfann.model.fitted import Fitted
 from tfann.model.typical import made_up_rows
 
-THOROUGH = Effort(size=32, stages=((16, 30), (8, 40), (4, 80)), polishes=6, steps=30)
+THOROUGH = Effort(size=32, stages=((32, 35), (14, 40), (5, 90)), polishes=8, steps=30)
 QUICK = Effort(size=24, stages=((16, 10), (4, 30)), polishes=2, steps=30)
 MOST_WHOLE = 200  # an input of whole numbers with a shorter range gets whole answers
-_ISLANDS, _DRAWS, _DRAWN_VALUES = 16, 200, 30_000  # the last two for each island
+_ISLANDS, _DRAWS, _DRAWN_VALUES = 32, 100, 15_000  # the last two for each island
 _LEEWAY = 1.1  # of the least distance, where no point is near the data
 _WIDE_VALUES = 6000  # in an island, past which there are fewer generations
 

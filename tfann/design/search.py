@@ -4,6 +4,7 @@ Nothing in it depends on how many answers are shown.
 """
 
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -11,12 +12,17 @@ from tfann.design.measures import Measure, Measures
 from tfann.design.polish import MOST_FREE, Polisher
 from tfann.design.space import Space
 
-_PENALTIES = 1.0, 100.0  # on shortfall, at the start and the end: first it may cut corners
+# Each island has its own penalty on misses. It is kept just high enough that the island's best
+# misses by less than a shrinking leeway, so that the search can cut corners and slide along edges.
+_LEEWAYS, _MOST_PENALTY = (0.1, 0.002), 500
+_TRESPASS = 3  # times the penalty, since a model has the most to promise where it knows least
+_FAIR_PENALTY = 5.0  # under which islands are compared
 _LEADING_SHARE = 0.2  # of an island, towards which the others move
-_STRIDES = 0.4, 0.95
-_CROSSOVERS = 1.0, 0.9, 0.5, 0.2  # the shares of its inputs that a trial changes
+_STRIDES = 0.5, 1.0
+_CROSSOVERS = 1.0, 0.9, 0.3, 0.1  # the shares of its inputs that a trial changes
 _NEW_LEVEL = 0.15  # the chance that a trial tries one
 _WIDE_POLISHES = 2
+_SAME = 0.01  # of a range: islands that end so near each other need one polish
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Effort:
     size: int  # of an island
     stages: tuple[tuple[int, int], ...]  # each one's most islands, and generations
     polishes: int  # islands
-    steps: int  # of a polish
+    steps: int  # the most evaluations in one polish
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class Search:
         """`draws` are shares (islands, many, inputs), from which each island picks its start."""
         self._space, self._measure, self._effort, self._draws = space, measure, effort, draws
         self._rng = np.random.default_rng(0)
+        self._best_met = np.inf, np.empty((0, draws.shape[2]))  # islands may evolve away from it
         self.polished = Polisher(
             space, measure, effort.steps, draws[:, :MOST_FREE].reshape(-1, draws.shape[2])
         ).polished
@@ -53,14 +60,19 @@ class Search:
         order = measures.order()
         return Found(values[order], measures.take(order))
 
-    def _tried(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _tried(
+        self, shares: np.ndarray, has_aim: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The repaired shares, their costs and their penalties, with islands as the first axis."""
         space, shape = self._space, shares.shape[:2]
         flat = shares.reshape(-1, shares.shape[2])
         values = space.repaired(space.values(np.where(space.is_category, flat, flat.clip(0, 1))))
         found = self._measure(values)
         cost = np.where(np.isfinite(found.cost), found.cost, np.inf)
-        misses = found.shortfall + 2 * found.trespass
+        misses = found.shortfall + (_TRESPASS if has_aim else _MOST_PENALTY) * found.trespass
+        met = np.where(misses == 0, cost, np.inf)
+        if met.min() < self._best_met[0]:
+            self._best_met = met.min(), values[[met.argmin()]]
         return (
             space.shares(values).reshape(shares.shape),
             cost.reshape(shape),
@@ -85,36 +97,40 @@ class Search:
         changes[own, np.arange(size), rng.integers(width, size=merits.shape)] = True
         return np.where(changes, trials, shares)
 
-    def _evolved(self, stops_when_met: bool) -> list[np.ndarray]:
+    def _evolved(self, has_aim: bool) -> list[np.ndarray]:
         """Each island's shares, its best first. The best islands come first too."""
         effort, ended = self._effort, list[np.ndarray]()
-        shares, costs, misses = self._tried(self._draws)
-        schedule = iter(np.geomspace(*_PENALTIES, 1 + sum(count for _, count in effort.stages)))
-        penalty = next(schedule)
+        shares, costs, misses = self._tried(self._draws, has_aim)
+        total = max(sum(generations for _, generations in effort.stages), 1)
+        leeways = iter(np.geomspace(*_LEEWAYS, total))
+        penalties, growth = np.ones((len(shares), 1)), _MOST_PENALTY ** (1 / total)
         for islands, generations in (*effort.stages, (0, 0)):
-            merits = costs + penalty * misses
-            order = merits.min(axis=1).argsort(kind="stable")[:, None]
-            places = order, merits.argsort(kind="stable")[order[:, 0], : effort.size]
-            ended = [*shares[places][islands:], *ended]
+            merits = costs + np.maximum(penalties, _FAIR_PENALTY) * misses
+            order = merits.min(axis=1).argsort(kind="stable")
+            places = order[:, None], merits.argsort(kind="stable")[order, : effort.size]
+            ended, penalties = [*shares[places][islands:], *ended], penalties[order[:islands]]
             shares, costs, misses = (own[places][:islands] for own in (shares, costs, misses))
-            for _ in range(generations):
-                if stops_when_met and not misses.all():
+            for leeway in islice(leeways, generations):
+                if not (has_aim or misses.all()):
                     break
-                penalty = next(schedule)
-                merits = costs + penalty * misses
-                trials = self._tried(self._trials(shares, merits))
-                wins = trials[1] + penalty * trials[2] <= merits
+                merits = costs + penalties * misses
+                trials = self._tried(self._trials(shares, merits), has_aim)
+                wins = trials[1] + penalties * trials[2] <= merits
+                is_lax = np.take_along_axis(misses, merits.argmin(axis=1)[:, None], 1) > leeway
+                penalties = np.where(is_lax, penalties * growth, penalties / growth).clip(1)
                 for own, new in zip((shares, costs, misses), trials, strict=True):
                     own[wins] = new[wins]
         return ended
 
     def run(self, has_aim: bool = True) -> Found:
         space = self._space
-        islands = [space.repaired(space.values(own)) for own in self._evolved(not has_aim)]
+        islands = [space.repaired(space.values(own)) for own in self._evolved(has_aim)]
         count = self._effort.polishes if space.is_free.sum() <= MOST_FREE else _WIDE_POLISHES
-        best = []
-        for island in islands[:count]:
+        firsts, best = space.shares(np.array([island[0] for island in islands])), []
+        for place, island in enumerate(islands[:count]):
+            if np.abs(firsts[:place] - firsts[place]).max(axis=1).min(initial=1) < _SAME:
+                continue
             best.append(self.polished(island[0]))
             if not has_aim and self.ranked(np.array(best)).is_met:
                 break
-        return self.ranked(np.vstack([best, *islands]))
+        return self.ranked(np.vstack([best, self._best_met[1], *islands]))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfann.design.alternatives import alternatives
 from tfann.design.answers import Answers
 from tfann.design.conflict import conflict
 from tfann.design.goal import Goal
@@ -16,13 +17,10 @@ from tfann.model.fitted import Fitted
 from tfann.notes import note
 from tfann.schema.given import whole
 from tfann.store.guard import Guard
-from tfann.tables.write import names_a_picture, own_block, write_file
+from tfann.tables.write import names_a_picture, write_file
 from tfann.text import counted, listed, shown
 
 MOST_ANSWERS = 200
-_APART = 0.08  # of a range: answers that are closer in every input count as one
-_NEARLY_AS_GOOD = 0.5  # deviations of the cost
-_TRIES = 3  # for each further answer
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Solution:
 
                 front_figure(self.answers).write(draft)
             else:
-                write_file([own_block(self.answers.beside(self.answers.inputs()))], draft)
+                write_file([self.answers.block(self.answers.inputs())], draft)
 
 
 def check_output(path: Path, is_tradeoff: bool) -> None:
@@ -67,36 +65,6 @@ def _attempt(fitted: Fitted, goal: Goal, is_quick: bool = False) -> tuple[Proble
     loose = Problem(fitted, goal, most_whole=-1)
     other = loose.best(QUICK) if is_quick else loose.best()
     return (loose, other) if other.is_met else (problem, found)
-
-
-def _differing(problem: Problem, found: Found, count: int) -> np.ndarray:
-    """The best, and others that are nearly as good. With no aim, more can be looked for."""
-    space, measures, chosen = problem.space, found.measures, [found.values[0]]
-
-    def is_new(values: np.ndarray) -> bool:
-        moves = space.shares(np.array(chosen)) - space.shares(values[None])
-        return bool(np.abs(moves).max(axis=1).min() > _APART)
-
-    is_good = measures.are_met & (measures.cost < measures.cost[0] + _NEARLY_AS_GOOD)
-    is_exact = np.abs(measures.gaps).sum(axis=1) <= np.abs(measures.gaps[0]).sum() + 1e-5
-    for values in found.values[is_good & is_exact]:
-        if len(chosen) < count and is_new(values):
-            chosen.append(values)
-    search, tries, others = problem.search(), count * _TRIES, found.values
-    if not problem.goal.aims:
-        draws = problem.draws.swapaxes(0, 1).reshape(-1, len(space.columns))
-        others = space.repaired(space.values(draws[: _TRIES * tries]))
-    for start in others:
-        if len(chosen) == count or not tries:
-            break
-        if is_new(start):
-            tries, own = tries - 1, search.ranked(search.polished(start)[None])
-            is_close = measures.cost[0] <= own.measures.cost[0] < measures.cost[0] + _NEARLY_AS_GOOD
-            if own.is_met and is_close and is_new(own.values[0]):
-                chosen.append(own.values[0])
-    return np.vstack(
-        [chosen[0], *search.ranked(np.array(chosen[1:])).values] if chosen[1:] else chosen
-    )
 
 
 def _refuse_if_void(problem: Problem, found: Found) -> None:
@@ -159,15 +127,18 @@ def solve(
     _check(fitted, goal, count, is_tradeoff)
     problem, found = _attempt(fitted, goal)
     if not found.is_met and goal.aims:  # the aims may have drawn the search away
-        _, plain = _attempt(fitted, replace(goal, aims=()))
-        found = problem.search(seeds=plain.values).run()
+        plain, closest = _attempt(fitted, replace(goal, aims=()))
+        problem = problem if plain.space.is_whole.any() else Problem(fitted, goal, most_whole=-1)
+        search = problem.search(seeds=closest.values)
+        again = search.run().values if closest.is_met else found.values
+        found = search.ranked(np.vstack([closest.values[:1], again]))
     _refuse_if_void(problem, found)
     values, clashing = found.values[:1], []
     if not found.is_met:
         parts = conflict(goal, lambda own: _attempt(fitted, own, is_quick=True)[1].is_met)
         clashing = [part.text for part in parts or goal.requirements]
     elif not is_tradeoff:
-        values = _differing(problem, found, count)
+        values = alternatives(problem, found, count)
     elif len(values := pareto_front(problem, found, count)) < count:
         note(
             f"The front has only {counted(len(values), 'distinct point')}: the aims hardly "

@@ -10,10 +10,18 @@ import numpy as np
 from tfann.design.goal import Goal
 from tfann.errors import TfannError
 from tfann.model.ties import HELD, Tie, Ties
-from tfann.schema.encoding import Schema
+from tfann.schema.encoding import Kind, Schema
+from tfann.tables.dates import DAY
 from tfann.text import listed
 
 _FAR = 10  # ranges, as far as a computed input may follow others
+
+
+def _room_for_parts(tie: Tie, ends: np.ndarray, is_beyond: np.ndarray) -> tuple[float, float]:
+    """How far down and up a sum's other parts must go, for some to reach their new ends."""
+    (lows, highs), total = ends[:, tie.inputs], tie.numerator[-1]
+    widest = (highs - lows)[is_beyond[tie.inputs]].max()
+    return max(lows.sum() + widest - total, 0), max(total - highs.sum() + widest, 0)
 
 
 class Space:
@@ -26,10 +34,19 @@ class Space:
         self.is_category = np.isin(range(len(columns)), list(self.levels))
         self.is_beyond = (self.lows < self._trained[0]) | (self.highs > self._trained[1])
         self.is_free = ~self.is_category & (self.highs > self.lows)
+        is_daily = np.array(
+            [c.kind is Kind.DATE and not (c.low % DAY or c.high % DAY) for c in columns]
+        )
+        self._units = np.where(is_daily, DAY, 1.0)
         self.is_whole = np.array([c.is_whole and c.high - c.low <= most_whole for c in columns])
-        self.is_whole &= self.is_free & (np.floor(self.highs) >= np.ceil(self.lows))
-        self.lows = np.where(self.is_whole, np.ceil(self.lows), self.lows)
-        self.highs = np.where(self.is_whole, np.floor(self.highs), self.highs)
+        self.is_whole |= is_daily & (most_whole > 0)
+        least, most = (
+            f(end / self._units) * self._units
+            for f, end in ((np.ceil, self.lows), (np.floor, self.highs))
+        )
+        self.is_whole &= self.is_free & (most >= least)
+        self.lows = np.where(self.is_whole, least, self.lows)
+        self.highs = np.where(self.is_whole, most, self.highs)
         self.is_free &= self.highs > self.lows
         self._logged = [index for index, column in enumerate(columns) if column.log]
         low, high = self._linear(np.array([self.lows, self.highs]))
@@ -51,22 +68,14 @@ class Space:
         is_beyond = (ends[0] < trained[0]) | (ends[1] > trained[1])
         limited = {limit.input for limit in goal.limits}
         for tie in (tie for tie in self.ties.ties if is_beyond[tie.inputs].any()):
+            room = _room_for_parts(tie, ends, is_beyond) if tie.is_sum else None
             for index in set(tie.inputs if tie.is_sum else [tie.input]) - limited:
-                ends[:, index] = self._giving_way(tie, index)
+                column = self.columns[index]
+                down, up = room or [_FAR * (column.high - column.low)] * 2
+                floor = column.low / _FAR if column.log or tie.is_log else 0
+                ends[0, index] = max(column.low - down, floor if column.low >= 0 else -np.inf)
+                ends[1, index] = column.high + up
         return ends
-
-    def _giving_way(self, tie: Tie, index: int) -> tuple[float, float]:
-        """The range of an input that has to follow another one out of the data."""
-        column = self.columns[index]
-        low, high = (
-            column.low + _FAR * (column.low - column.high),
-            column.high + _FAR * (column.high - column.low),
-        )
-        if tie.is_sum and (self._trained[0, tie.inputs] >= 0).all():
-            high = tie.numerator[-1]
-        if column.low >= 0:
-            low = column.low / _FAR if column.log or tie.is_log else 0
-        return low, high
 
     def _linear(self, values: np.ndarray) -> np.ndarray:
         values = values.copy()
@@ -98,9 +107,13 @@ class Space:
         for tie in ties.ties:
             takes_rest[tie.input] |= not tie.is_sum or is_whole[tie.inputs].all()
         values = ties.settled(
-            np.where(takes_rest, values, np.rint(values)), *ends, self.is_free & takes_rest
+            np.where(takes_rest, values, np.rint(values / self._units) * self._units),
+            *ends,
+            self.is_free & takes_rest,
         )
-        return np.where(is_whole & np.isclose(values, np.rint(values), 0), np.rint(values), values)
+        return np.where(
+            is_whole & np.isclose(values, np.rint(values), rtol=0), np.rint(values), values
+        )
 
     def refuse_broken_ties(self, values: np.ndarray, goal: Goal) -> None:
         """`values` are the best that a search found."""

@@ -28,6 +28,7 @@ _NEARBY = 0.1  # of a range: how far the draws around the best runs scatter
 # The least distances, in ranges: from a run that was made, and from one that is to come.
 _FROM_MADE, _FROM_PLANNED = 0.005, 0.03
 _DIGITS = 3, 4, 6, 10  # of a range; the first with which a run still meets the goal
+_ROUNDED_ROOM = 0.1  # the share of those distances that rounding may take
 _TAMED = 10  # promise that is so far below the best counts in logarithm
 
 
@@ -55,7 +56,7 @@ class _Planner:
         found, shares = [], self.space.shares(values)
         for others, least in ((self.made, _FROM_MADE), (self.planned, _FROM_PLANNED)):
             squares = squared_distances(shares, self.space.shares(others), float)
-            found.append(np.sqrt(squares.min(axis=1, initial=1.0)) - least)
+            found.append(np.sqrt(squares.min(axis=1, initial=1.0)) / least - 1)
         return np.column_stack(found)
 
     def measure(self, judge: Judge, promise: Promise | None) -> Measure:
@@ -114,14 +115,15 @@ class _Planner:
         promise = Promise(
             self.surrogate, self.judge(replace(self.goal, requirements=doubtful)), to_beat
         )
-        measure, space = self.measure(self.judge(binding), promise), self.space
-        found = Search(space, measure, _EFFORT, self._draws(leaders)).run()
+        judge, space = self.judge(binding), self.space
+        found = Search(space, self.measure(judge, promise), _EFFORT, self._draws(leaders)).run()
         if not found.is_met:
             return None
         ends, best = (space.lows, space.highs), found.values[:1]
         tidied = [space.ties.rounded(best, ends, space.is_free, digits) for digits in _DIGITS]
         choices = np.vstack([*tidied, best])
-        run = choices[measure(choices).are_met.argmax()][None]
+        is_apart = (self._room(choices) > -_ROUNDED_ROOM).all(axis=1)
+        run = choices[[(self.measure(judge, None)(choices).are_met & is_apart).argmax()]]
         self.planned = np.vstack([self.planned, run])
         self.surrogate.expect(run)
         return run

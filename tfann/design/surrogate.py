@@ -11,8 +11,8 @@ from tfann.training.solvers.kernel import Evidence, Kernel, KernelRecipe, fit_ke
 from tfann.training.strategies.kernel_family import evidence_of
 
 MOST_ROWS = 1000
-# Planned experiments are mostly smooth and precise; the rows may show otherwise.
-_RECIPE = KernelRecipe(ramps=1, steps=60, rate=0.25, rows=256, variances=(0.003, 1.0, 0.003))
+_RECIPE = KernelRecipe(ramps=4, steps=60, rate=0.25, rows=256)
+_ROWS_PER_INPUT = 4  # with so few, the fitted settings hide half of the error's variance
 
 
 class _Posterior:
@@ -54,6 +54,8 @@ class Surrogate:
             kernel = fit_kernel(ramps, rows, _RECIPE, np.random.default_rng(0), lambda: False)
             self._posteriors.append(_Posterior(kernel.precise(), rows, mean))
         self.noise = np.array([own.noise for own in self._posteriors])  # (O,): a variance
+        rows = (problem.cell_weights > 0).sum(axis=0)
+        self._humility = 1 + _ROWS_PER_INPUT * len(schema.inputs) / rows
 
     def expect(self, values: np.ndarray) -> None:
         for x in self.schema.encode(values):
@@ -69,5 +71,7 @@ class Surrogate:
         """(2, N, O): between which a measurement should fall, in the targets' units."""
         if not 0 < level < 1:
             raise TfannError(f"The interval is {level:g}; expected a share such as 0.9.")
-        half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(moments[1] + self.noise)
+        half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(
+            self._humility * (moments[1] + self.noise)
+        )
         return np.array([self.schema.decode(moments[0] + side) for side in (-half, half)])

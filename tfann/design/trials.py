@@ -21,13 +21,18 @@ from tfann.schema.features import fit_schema
 from tfann.schema.findings import Findings
 from tfann.schema.given import as_cells, find
 from tfann.schema.matching import input_values
+from tfann.schema.profile import Profile
 from tfann.schema.roles import Reason, Role
 from tfann.schema.survey import Survey, survey
-from tfann.tables.write import Block, own_block
+from tfann.tables.write import Block
 from tfann.text import counted, listed, shown
 from tfann.training.problem import Objective, Problem
 
 _EXPECTED = re.compile(r"predict(_.+)?")  # the columns that an earlier suggestion added
+_RUN_NUMBER = re.compile(
+    r"(run|trial|exp(eriment)?|batch|sample|test|std)[ _.]?(order|no\.?|#)?", re.I
+)
+_LEAST_COUNTED = 4
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,26 @@ class Trials:
                 columns[column.name] = as_cells(
                     column, np.full(count, column.low if is_kept else np.nan)
                 )
-        return own_block(runs.beside(columns | runs.inputs()), found.table.source)
+        return runs.block(columns | runs.inputs(), found.table.source)
 
 
 def _places(texts: Any, names: list[str]) -> set[int]:
     return {index for text in texts if (index := find(str(text).strip("` "), names)) is not None}
+
+
+def _mentioned(wish: Wish, names: list[str]) -> set[int]:
+    formulas = [*wish.maximize, *wish.minimize, *wish.require, *wish.want]
+    return _places((name for text in formulas for name in [text, *names_in(text)]), names)
+
+
+def _is_stamp(profile: Profile, reason: Reason) -> bool:
+    """When a run was made, and its number, are nothing that one can set."""
+    column, steps = profile.column, np.diff(np.sort(profile.present))
+    if column.kind is Kind.NUMBER and column.is_whole and len(steps) and steps.all():
+        counts = len(steps) >= _LEAST_COUNTED and (np.diff(profile.present) == 1).all()
+        if counts or _RUN_NUMBER.fullmatch(column.name):
+            return True
+    return column.kind is Kind.DATE or reason is Reason.TELLING_COUNTER
 
 
 def _are_blank(found: Survey, rows: np.ndarray, index: int) -> bool:
@@ -62,11 +82,11 @@ def _are_blank(found: Survey, rows: np.ndarray, index: int) -> bool:
 def _results(found: Survey, wish: Wish, limited: set[int]) -> list[int]:
     """Results stand at the end of a table. The goal and the gaps show where they begin."""
     names, [last] = found.table.names, found.named["target"]
-    formulas = [*wish.maximize, *wish.minimize, *wish.require, *wish.want]
-    mentioned = _places((name for text in formulas for name in [text, *names_in(text)]), names)
     raised = _places([*wish.maximize, *wish.want], names) - limited
     usable = [own.index for own in found.with_role(Role.INPUT) if own.index < last]
-    if last not in mentioned and (aimed := raised | _places(wish.minimize, names) - limited):
+    if last not in _mentioned(wish, names) and (
+        aimed := raised | _places(wish.minimize, names) - limited
+    ):
         has_inputs_before = min(aimed) > min(usable, default=0)
         return sorted(
             {*aimed, *(i for i in [*usable, last] if has_inputs_before and i > min(aimed))}
@@ -93,14 +113,14 @@ def _with_roles(data: Any, config: Config, wish: Wish) -> Config:
     is_number = [own.column.kind is Kind.NUMBER or own.problem for own in profiles]
     targets = [index for index in results if is_number[index]] or results
     inputs = limited - set(results)
-    for index, reason in enumerate(found.reasons):
-        # When a run was made, and its number, are nothing that one can set.
-        is_set = (
-            reason is not Reason.TELLING_COUNTER and profiles[index].column.kind is not Kind.DATE
-        )
-        is_usable = reason is Reason.LAST or (reason.role is Role.INPUT and is_set)
-        if (is_usable or reason is Reason.IN_FEATURES) and index not in results:
-            inputs.add(index)
+    usable = {
+        own.index
+        for own, reason in zip(profiles, found.reasons, strict=True)
+        if (reason is Reason.LAST or reason.role is Role.INPUT) and own.index not in results
+    }
+    stamps = {index for index in usable if _is_stamp(profiles[index], found.reasons[index])}
+    stamps -= _mentioned(wish, names) if stamps != usable else stamps
+    inputs |= usable if config.features else usable - stamps
     if not inputs:
         raise TfannError(
             f"{found.table.source.name} has no input that varies. Give one a range with --bounds."

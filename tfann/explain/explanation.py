@@ -20,7 +20,7 @@ from tfann.schema.given import as_cells, by_input, read_value, whole
 from tfann.schema.matching import named_blocks
 from tfann.store.guard import Guard
 from tfann.tables.paths import name_of
-from tfann.tables.table import Table
+from tfann.tables.table import SourceKind, Table
 from tfann.tables.write import names_a_picture, own_block, write_file
 from tfann.text import counted
 
@@ -152,6 +152,8 @@ def _changed(table: Table, schema: Schema, at: Mapping[str, Any]) -> Table:
     for index, given in by_input(at, schema.inputs).items():
         column = schema.inputs[index]
         [cell] = as_cells(column, np.array([read_value(column, given)]))
+        if isinstance(cell, float) and table.source.kind is not SourceKind.TYPED:
+            cell = f"{cell:.16e}".replace(".", table.source.decimal or ".")  # in no doubt
         old = table.find(column.name, schema.columns)
         table = table.with_first(column.name, pa.repeat(cell, len(table)))
         table = table.select([i for i in range(len(table.columns)) if i - 1 != old])

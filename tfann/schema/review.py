@@ -74,7 +74,10 @@ def _problem(profile: Profile, found: Survey, config: Config) -> str | None:
 
 
 def check(found: Survey, config: Config, is_training: bool = True) -> None:
-    """Refuse a table that cannot be trained on, and note all that was decided for the user."""
+    """Refuse a table that cannot be trained on, and note all that was decided for the user.
+
+    Unless it `is_training`, a row with no target is a run that is under way.
+    """
     for target in found.with_role(Role.TARGET):  # first, since it decides which rows are kept
         if problem := _problem(target, found, config):
             raise TfannError(problem)
@@ -87,7 +90,8 @@ def check(found: Survey, config: Config, is_training: bool = True) -> None:
         if reason.role is Role.IGNORED and reason not in (Reason.IN_IGNORE, Reason.NOT_IN_FEATURES):
             left_out.setdefault(reason, []).append(shown(profile.column.name))
     for profile in used:
-        for remark in profile.remarks:
+        is_awaited = not is_training and profile.missing and profile.index in found.named["target"]
+        for remark in profile.remarks[1 if is_awaited else 0 :]:  # the first is of the gaps
             note(remark)
     if is_training and (dropped := len(found.table) - len(found.kept)):
         note(f"Left out {counted(dropped, 'row')} with no target or a weight of 0.")

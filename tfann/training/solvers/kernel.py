@@ -141,8 +141,8 @@ class _Settings:
     The terms are shared ever less widely, so that few rows give nearly straight, equal curves.
     """
 
-    def __init__(self, ramps: Ramps, variances: tuple[float, ...] = _FIRST_VARIANCES) -> None:
-        self.ramps, self.variances, (features, count) = ramps, variances, ramps.starts.shape
+    def __init__(self, ramps: Ramps) -> None:
+        self.ramps, (features, count) = ramps, ramps.starts.shape
         mixed = features if features <= _MOST_MIXED else 0
         deviations = {
             "part": ((_PARTS, 1, 1), 3.0),
@@ -165,7 +165,7 @@ class _Settings:
     def kernel(self, vector: np.ndarray) -> Kernel:
         *terms, mixing, variances = map(np.reshape, np.split(vector, self.ends), self.shapes)
         heights = self.first_heights * np.exp(sum(terms))
-        variances = np.exp(variances) * self.variances
+        variances = np.exp(variances) * _FIRST_VARIANCES
         return Kernel(self.ramps, heights.astype(np.float32), mixing, variances.astype(np.float32))
 
     def gathered(self, by_heights: np.ndarray, *others: np.ndarray) -> np.ndarray:
@@ -223,7 +223,6 @@ class KernelRecipe:
     steps: int
     rate: float
     rows: int  # in one step, whose time grows with their cube
-    variances: tuple[float, ...] = _FIRST_VARIANCES  # that are expected before any row is seen
 
 
 def fit_kernel(
@@ -236,7 +235,7 @@ def fit_kernel(
     """Of many rows, steps take turns on a sample, for the trend, and on a neighbourhood."""
     x, y, weights = rows.x, rows.y, rows.weights
     settings, rule, climbs = (
-        _Settings(ramps, recipe.variances),
+        _Settings(ramps),
         Adam(recipe.rate, recipe.steps),
         ramps(x),
     )

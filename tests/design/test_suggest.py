@@ -1,0 +1,150 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import mixture, problem_of, smooth
+from scipy.integrate import quad
+from scipy.spatial.distance import cdist, pdist
+from scipy.stats import norm
+
+import tfann
+from tfann.design.promise import _log_improvement
+from tfann.design.surrogate import Surrogate
+
+
+def hill(frame):
+    return frame.assign(y=-((frame.a - 1.4) ** 2) - (frame.b - 0.6) ** 2)
+
+
+START = hill(smooth(8)[["a", "b"]])
+
+
+def runs(data, **wish):
+    return pd.DataFrame([run["inputs"] for run in tfann.suggest(data, **wish)["runs"]])
+
+
+@pytest.mark.parametrize("z", [-30, -4, 0, 2, 9])
+def test_the_expected_improvement_is_its_integral(z):
+    integral = quad(
+        lambda gain: gain * np.exp(norm.logpdf(gain - z) - norm.logpdf(min(z, 0))), 0, 20
+    )
+    expected = np.log(integral[0]) + norm.logpdf(min(z, 0))
+    assert _log_improvement(np.array([z]))[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_posterior_is_the_textbooks():
+    problem, new, planned = (
+        problem_of(START, folds=2),
+        np.array([[0.3, 1.0]]),
+        np.array([[0.4, 1.1]]),
+    )
+    surrogate = Surrogate(problem, np.array([[0.0, 0], [2, 2]]))
+    surrogate.expect(planned)
+    kernel = surrogate._posteriors[0].kernel
+    points = kernel.points(problem.schema.encode(np.vstack([problem.data.values, planned, new])))
+    shared = kernel.covariance(points, points)
+
+    def weights(count):
+        return np.linalg.solve(
+            shared[:count, :count] + surrogate.noise * np.eye(count), shared[:count, -1]
+        )
+
+    variances = [shared[-1, -1] - weights(count) @ shared[:count, -1] for count in (8, 9)]
+    expected = [weights(8) @ problem.y[:, 0], *variances]
+    assert surrogate.moments(new).ravel() == pytest.approx(expected, rel=1e-5)
+
+
+def test_batches_climb_the_hill_with_runs_that_differ():
+    frame = START
+    for _ in range(3):
+        found = runs(frame, maximize="y", bounds={"a": (0, 2), "b": (0, 2)})
+        assert pdist(found).min() > 0.05 and cdist(found, frame[["a", "b"]]).min() > 0.009
+        frame = pd.concat([frame, hill(found)], ignore_index=True)
+    assert frame.y.max() > -0.005 > START.y.max()
+
+
+def test_with_no_aim_it_goes_where_no_run_was_and_rows_under_way_count():
+    frame = smooth(40).eval("a = a / 2")
+    found = runs(frame, bounds={"a": (0, 3)}, runs=2)
+    assert (found.a > 2).all()
+    waiting = tfann.suggest(pd.concat([frame, found]), bounds={"a": (0, 3)}, runs=2)
+    later = pd.DataFrame([run["inputs"] for run in waiting["runs"]])
+    assert cdist(later, found).min() > 0.5 and "under way: 2 rows" in str(waiting["notes"])
+
+
+def test_a_mixture_with_a_category_a_count_and_requirements():
+    frame = mixture(20).assign(passes=[1, 2, 3, 5] * 5, mill=list("ppqqq") * 4)
+    frame["y"] = frame.pop("y") + 9 * (frame.mill == "p") + frame.passes
+    wish = {"minimize": "resin + 2*passes", "require": ["y >= 60", "oil/resin >= 0.3"]}
+    found = tfann.suggest(frame, **wish, bounds={"oil": (0, 40)}, runs=5)["runs"]
+    inputs = pd.DataFrame([run["inputs"] for run in found])
+    assert inputs.iloc[:, :4].sum(axis=1).tolist() == pytest.approx([100] * 5, abs=1e-6)
+    assert set(inputs.passes) <= {1, 2, 3, 4, 5} and "p" in set(inputs.mill)
+    assert (inputs.oil / inputs.resin >= 0.3).all() and min(r["outputs"]["y"] for r in found) >= 60
+
+
+def test_confidence_and_a_wanted_value():
+    frame = smooth(30)
+    for run in tfann.suggest(frame, minimize="b + c", require="y >= 2", confidence=0.9)["runs"]:
+        assert run["intervals"]["y"][0] >= 2
+    for run in tfann.suggest(frame, want={"y": 1.5}, runs=3)["runs"]:
+        assert run["outputs"]["y"] == pytest.approx(1.5, abs=0.01)
+    assert "best chance" in str(tfann.suggest(frame, require="y >= 50", runs=1)["notes"])
+
+
+def test_the_file_is_ready_to_fill_in_and_to_be_read_again(cli):
+    frame = START.assign(oven="B", note="")[["a", "b", "oven", "y", "note"]]
+    frame.insert(0, "date", pd.date_range("2026-03-20", periods=8))
+    frame.insert(0, "run", range(1, 9))
+    frame.to_csv("t.csv", sep=";", decimal=",", index=False)
+    cli("suggest", "t.csv", "--maximize", "y", "--runs", 3, "--output", "next.csv")
+    found = pd.read_csv("next.csv", sep=";", decimal=",")
+    assert list(found) == [*frame, "predict", "predict_low", "predict_high"] and len(found) == 3
+    assert found[["run", "date", "y"]].isna().all(axis=None) and set(found.oven) == {"B"}
+    pd.concat([frame, hill(found)]).to_csv("t.csv", index=False)
+    again = cli("suggest", "t.csv", "--maximize", "y", "--json").json["runs"][0]
+    assert list(again["inputs"]) == ["a", "b"] and list(again["outputs"]) == ["y"]
+    before = Path("t.csv").read_bytes()
+    assert "would overwrite" in cli("suggest", "t.csv", "--output", "t.csv", code=2).err
+    assert Path("t.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("wish", "inputs"),
+    [
+        ({"maximize": "y"}, "ab"),
+        ({"maximize": "y", "require": "z <= 1"}, "ab"),
+        ({"minimize": "a", "require": "z <= 1", "target": ["y", "z"]}, "ab"),
+        ({"minimize": "b", "require": "z <= 1"}, "aby"),
+    ],
+)
+def test_which_columns_are_results(wish, inputs):
+    assert "".join(runs(START.assign(z=START.a / 2 + START.b**2 / 9), runs=1, **wish)) == inputs
+
+
+def test_a_setting_that_never_changed_is_explored_if_it_gets_bounds():
+    found = runs(START.assign(c=5.5)[["a", "b", "c", "y"]], bounds={"c": (1, 9)})
+    assert found.c.max() - found.c.min() > 4
+
+
+def test_a_small_grid_runs_out():
+    frame = pd.DataFrame({"a": [1, 1, 2, 2], "b": list("pqpr"), "y": [1.0, 2, 4, 3]})
+    assert sorted(runs(frame, maximize="y").itertuples(False, None)) == [(1, "r"), (2, "q")]
+
+
+@pytest.mark.parametrize(
+    ("wish", "words"),
+    [
+        (
+            {"require": ["a >= 1.5", "b <= 1", "a + b <= 1.2"]},
+            '"a >= 1.5" and "a . b <= 1.2" conflict',
+        ),
+        ({"minimize": "a + b"}, "names only settings"),
+        ({"runs": 0}, "1 to 200"),
+        ({"maximize": "yy"}, "Did you mean 'y'"),
+    ],
+)
+def test_mistakes(wish, words):
+    with pytest.raises(tfann.TfannError, match=words):
+        tfann.suggest(START, **wish)
