@@ -82,28 +82,21 @@ def _refuse_if_void(problem: Problem, found: Found) -> None:
 
 def _note_reach(problem: Problem, answers: Answers) -> None:
     schema, space = answers.schema, problem.space
-    is_outside = ((answers.values < schema.ranges[0]) | (answers.values > schema.ranges[1])).any(
-        axis=0
-    )
-    if names := [column.name for column, own in zip(schema.inputs, is_outside, strict=True) if own]:
+    is_outside = (answers.values < schema.ranges[0]) | (answers.values > schema.ranges[1])
+    if names := [schema.inputs[index].name for index in np.flatnonzero(is_outside.any(axis=0))]:
         note(f"The answers leave the training range of {listed(names)}: the model extrapolates.")
     elif problem.goal.extrapolates and (problem.nearness.distances(answers.values) > 1).any():
         note("The answers combine inputs as no training row did: the model extrapolates.")
     if 1 < problem.radius < np.inf:
         note("The fixed values and bounds are far from any training row, and so are the answers.")
     for limit in problem.goal.limits:
-        column, ends = (
-            schema.inputs[limit.input],
-            (space.lows[limit.input], space.highs[limit.input]),
-        )
-        if (
-            not column.levels
-            and not space.is_beyond[limit.input]
-            and (limit.values[0] < column.low or limit.values[1] > column.high)
-        ):
+        index, column = limit.input, schema.inputs[limit.input]
+        asks_more = limit.values.min() < column.low or limit.values.max() > column.high
+        if asks_more and not (column.levels or space.is_beyond[index]):
+            ends = f"{column.show(space.lows[index])} to {column.show(space.highs[index])}"
             note(
-                f"{shown(column.name)} was searched from {' to '.join(map(column.show, ends))}, "
-                "as far as the data goes. --extrapolate goes further."
+                f"{shown(column.name)} was searched from {ends}, as far as the data goes. "
+                "--extrapolate goes further."
             )
     for target, own in zip(schema.targets, answers.outputs.T, strict=False):
         if np.isin(own, [target.floor, target.ceiling]).any():

@@ -24,11 +24,10 @@ from tfann.training.tie_search import find_ties
 MOST_RUNS = 200
 _EFFORT = Effort(size=16, stages=((4, 10), (2, 10)), polishes=1, steps=15)
 _ISLANDS, _DRAWS = 4, 128
-_NEARBY = 0.1  # of a range: how far the draws around the best runs scatter
+_NEARBY = 0.2  # of a range: how far the draws around the best runs scatter
 # The least distances, in ranges: from a run that was made, and from one that is to come.
 _FROM_MADE, _FROM_PLANNED = 0.005, 0.03
-_DIGITS = 3, 4, 6, 10  # of a range; the first with which a run still meets the goal
-_ROUNDED_ROOM = 0.1  # the share of those distances that rounding may take
+_DIGITS, _ROUNDINGS = (3, 4, 6), 24  # of a range: the fewest with which a run meets the goal
 _TAMED = 10  # promise that is so far below the best counts in logarithm
 
 
@@ -36,6 +35,9 @@ class _Planner:
     def __init__(self, trials: Trials, goal: Goal) -> None:
         problem, self._rng = trials.problem, np.random.default_rng(trials.problem.seed)
         self.goal, self.schema, self.made = goal, problem.schema, problem.data.values
+        count = len(self.schema.inputs)
+        certain = (own for own in goal.requirements if max(own.columns, default=0) < count)
+        self.of_inputs = replace(goal, requirements=tuple(certain))  # which need no experiment
         self._ties = find_ties(self.schema.inputs, self.made)
         self.space = space = Space(self.schema, self._ties, goal, most_whole=np.inf)
         reach = space.values(space.anywhere(_DRAWS, self._rng))
@@ -66,10 +68,9 @@ class _Planner:
             moments, level = self.surrogate.moments(values), self.goal.confidence
             outputs = self.schema.decode(moments[0])
             ends = self.surrogate.ends(moments, level) if level else None
+            cost = -promise(values, moments) if promise else np.zeros(len(values))
             return Measures(
-                np.arcsinh(-promise(values, moments) / _TAMED)
-                if promise
-                else np.zeros(len(values)),
+                np.arcsinh(cost / _TAMED),
                 judge.slacks(values, outputs, ends),
                 judge.gaps(values, outputs),
                 self._room(values) if promise else np.empty((len(values), 0)),
@@ -84,7 +85,7 @@ class _Planner:
         draws = space.anywhere(_ISLANDS * _DRAWS, rng).reshape(_ISLANDS, _DRAWS, -1)
         for island, leader in zip(draws[::2], space.shares(leaders), strict=False):
             scatter = _NEARBY * rng.random((_DRAWS, 1)) * rng.normal(size=island.shape)
-            island[:] = np.where(space.is_category, island, leader + 2 * scatter)
+            island[:] = np.where(space.is_category, island, leader + scatter)
         return draws
 
     def feasible(self, goal: Goal) -> Found:
@@ -106,27 +107,29 @@ class _Planner:
 
     def next_run(self, binding: Goal) -> np.ndarray | None:
         """`binding` has the requirements that must hold as expected, and not only by chance."""
-        doubtful = tuple(
-            own
-            for own in self.goal.requirements
-            if max(own.columns, default=0) >= len(self.schema.inputs)
-        )
         leaders, to_beat = self._standing(self.judge(self.goal))
-        promise = Promise(
-            self.surrogate, self.judge(replace(self.goal, requirements=doubtful)), to_beat
-        )
-        judge, space = self.judge(binding), self.space
-        found = Search(space, self.measure(judge, promise), _EFFORT, self._draws(leaders)).run()
+        doubtful = [own for own in self.goal.requirements if own not in self.of_inputs.requirements]
+        chances = self.judge(replace(self.goal, requirements=tuple(doubtful)))
+        measure = self.measure(self.judge(binding), Promise(self.surrogate, chances, to_beat))
+        search = Search(self.space, measure, _EFFORT, self._draws(leaders))
+        found = search.run()
         if not found.is_met:
             return None
-        ends, best = (space.lows, space.highs), found.values[:1]
-        tidied = [space.ties.rounded(best, ends, space.is_free, digits) for digits in _DIGITS]
-        choices = np.vstack([*tidied, best])
-        is_apart = (self._room(choices) > -_ROUNDED_ROOM).all(axis=1)
-        run = choices[[(self.measure(judge, None)(choices).are_met & is_apart).argmax()]]
+        rounded = (search.ranked(self._rounded(found.values[:1], digits)) for digits in _DIGITS)
+        run = next((own for own in rounded if own.is_met), found).values[:1]
         self.planned = np.vstack([self.planned, run])
         self.surrogate.expect(run)
         return run
+
+    def _rounded(self, run: np.ndarray, digits: int) -> np.ndarray:
+        """Several ways, since the nearest may just miss a requirement."""
+        space = self.space
+        nudges = self._rng.normal(size=(_ROUNDINGS, run.shape[1])) * 3 * 10.0**-digits
+        nudges[0] = 0
+        is_inside = space.is_free & (run > space.lows) & (run < space.highs)
+        values = space.repaired(space.values(space.shares(run) + nudges * is_inside))
+        values = np.where(space.is_free, values, run)
+        return space.ties.rounded(values, (space.lows, space.highs), space.is_free, digits)
 
 
 def _check(trials: Trials, goal: Goal, count: int) -> None:
@@ -149,13 +152,12 @@ def _check(trials: Trials, goal: Goal, count: int) -> None:
 def suggest(trials: Trials, goal: Goal, count: int, level: float) -> Answers:
     _check(trials, goal, count)
     planner, schema = _Planner(trials, goal), trials.problem.schema
-    certain = tuple(
-        own for own in goal.requirements if max(own.columns, default=0) < len(schema.inputs)
-    )
-    of_inputs = replace(goal, requirements=certain)
+    of_inputs = planner.of_inputs
     if not (found := planner.feasible(of_inputs)).is_met:
         planner.space.refuse_broken_ties(found.values[:1], goal)
-        parts = conflict(of_inputs, lambda own: planner.feasible(own).is_met) or certain
+        parts = (
+            conflict(of_inputs, lambda own: planner.feasible(own).is_met) or of_inputs.requirements
+        )
         raise TfannError(
             f"{conflict_text([part.text for part in parts])} within the ranges. Change one, or "
             "widen a range with --bounds."
@@ -164,7 +166,7 @@ def suggest(trials: Trials, goal: Goal, count: int, level: float) -> Answers:
     while len(runs) < count:
         if (run := planner.next_run(binding)) is not None:
             runs.append(run)
-        elif binding.requirements != certain:
+        elif binding.requirements != of_inputs.requirements:
             binding = of_inputs
             which = "further run" if runs else "run"
             note(f"No {which} is expected to meet the requirements. These have the best chance.")

@@ -74,26 +74,26 @@ def _is_stamp(profile: Profile, reason: Reason) -> bool:
     return column.kind is Kind.DATE or reason is Reason.TELLING_COUNTER
 
 
-def _are_blank(found: Survey, rows: np.ndarray, index: int) -> bool:
+def _blank_rows(found: Survey, rows: np.ndarray, index: int) -> np.ndarray:
     cells = read_cells(found.table.take(rows), index, found.profiles[index].column, Files(), True)
-    return bool(np.isnan(cells.values).all())
+    return np.isnan(cells.values)
 
 
 def _results(found: Survey, wish: Wish, limited: set[int]) -> list[int]:
     """Results stand at the end of a table. The goal and the gaps show where they begin."""
     names, [last] = found.table.names, found.named["target"]
     raised = _places([*wish.maximize, *wish.want], names) - limited
+    aimed = raised | _places(wish.minimize, names) - limited
     usable = [own.index for own in found.with_role(Role.INPUT) if own.index < last]
-    if last not in _mentioned(wish, names) and (
-        aimed := raised | _places(wish.minimize, names) - limited
-    ):
-        has_inputs_before = min(aimed) > min(usable, default=0)
-        return sorted(
-            {*aimed, *(i for i in [*usable, last] if has_inputs_before and i > min(aimed))}
-        )
+    if aimed and last not in _mentioned(wish, names):
+        is_first = min(aimed) <= min(usable, default=0)
+        later = [] if is_first else [index for index in [*usable, last] if index > min(aimed)]
+        return sorted({*aimed, *later})
     waiting, results = np.delete(np.arange(len(found.table)), found.kept), [last]
+    if len(waiting) and usable:
+        waiting = waiting[~_blank_rows(found, waiting, usable[0])]
     for index in reversed(usable[1:]):
-        is_blank = len(waiting) and _are_blank(found, waiting, index)
+        is_blank = len(waiting) and _blank_rows(found, waiting, index).all()
         if index in limited or not (index in raised or is_blank):
             break
         results.insert(0, index)
@@ -125,10 +125,8 @@ def _with_roles(data: Any, config: Config, wish: Wish) -> Config:
         raise TfannError(
             f"{found.table.source.name} has no input that varies. Give one a range with --bounds."
         )
-    chosen = {"target": targets, "features": sorted(inputs)}
-    return read_config(
-        config, ignore=None, **{k: [names[i] for i in own] for k, own in chosen.items()}
-    )
+    target, features = ([names[index] for index in own] for own in (targets, sorted(inputs)))
+    return read_config(config, ignore=None, target=target, features=features)
 
 
 def read_trials(data: Any, config: Config, wish: Wish) -> Trials:
@@ -150,6 +148,7 @@ def read_trials(data: Any, config: Config, wish: Wish) -> Trials:
     if len(waiting):
         under_way = input_values(found.table.take(waiting), schema, config, Findings())
         under_way = under_way[~schema.unusable(under_way) & ~np.isnan(under_way).all(axis=1)]
+    if len(under_way):
         note(f"Taken as under way: {counted(len(under_way), 'row')} with no result yet.")
     dataset = surveyed_dataset(found, schema, config)
     return Trials(found, Problem(schema, dataset, Objective("squared"), config.seed), under_way)
