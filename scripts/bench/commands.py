@@ -73,7 +73,12 @@ def run(shape: str, scale: int, folder: Path) -> dict[str, str]:
             lambda: tfann.load(saved).export("onnx", folder / "m.onnx"),
         ),
         "report": ([path], lambda: tfann.load(saved).report(folder / "r.html", path)),
+        "explain": ([path, "--row", 1], lambda: tfann.load(saved).explain(path, row=1)),
         "solve": (["--maximize", "y"], lambda: tfann.load(saved).solve(maximize="y")),
+        "suggest": (
+            [path, "--maximize", "y", "--set", f"target={names}"],
+            lambda: tfann.suggest(path, maximize="y", target=names),
+        ),
     }
     row = {"table": f"{shape} {frame.shape[0]:,} x {frame.shape[1]:,}"}
     for command, (arguments, call) in jobs.items():

@@ -194,3 +194,13 @@ def test_many_inputs():
     x = np.random.default_rng(0).uniform(0, 1, (400, 90))
     model = plane(x, y=x[:, :5].sum(axis=1))
     assert best(model, maximize="y", extrapolate=True)["y"] == pytest.approx(5, abs=0.05)
+
+
+def test_one_odd_row_does_not_open_the_way_far_past_its_cluster():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(120, 3)), columns=list("abc")) / 10
+    frame["b"] += 3 * frame.a
+    frame[60:] += 3  # a second kind of row, in which a and b also move together
+    frame.loc[60, "b"] += 0.9
+    model = plane(frame.assign(y=frame.b))
+    assert best(model, minimize="y", bounds={"c": (2.9, 3.1)})["b"] > frame.b[60:].min() - 1.2

@@ -148,3 +148,34 @@ def test_a_small_grid_runs_out():
 def test_mistakes(wish, words):
     with pytest.raises(tfann.TfannError, match=words):
         tfann.suggest(START, **wish)
+
+
+def test_a_filled_in_file_is_read_beside_the_first_and_never_overwritten(cli):
+    START.to_csv("t.csv", index=False)
+    goal = ["--maximize", "y - a/9", "--require", "a + b <= 3"]
+    cli("suggest", "t.csv", *goal, "--output", "next.csv")
+    cli("suggest", "t.csv", *goal, "--output", "next.csv")
+    assert "under way: 4 rows" in cli("suggest", "t.csv", "next.csv", *goal).err
+    hill(pd.read_csv("next.csv")).to_csv("next.csv", index=False)
+    assert "holds results" in cli("suggest", "t.csv", "--output", "next.csv", code=2).err
+    assert cli("inspect", "t.csv", "next.csv", "--json").json["rows"] == 12
+
+
+def test_a_required_column_beside_the_results_is_one_if_it_follows_the_settings():
+    frame = smooth(20)
+    assert list(runs(frame, maximize="y", require="c <= 1", runs=1)) == ["a", "b", "c"]
+    frame["c"] = frame.a - frame.b + frame.c / 5
+    assert list(runs(frame, maximize="y", require="c <= 1", runs=1)) == ["a", "b"]
+
+
+def test_whole_numbers_so_far_do_not_overrule_the_goal():
+    frame = pd.DataFrame(
+        {"pH": range(4, 10), "dose": [1, 2] * 3, "extra": 0, "y": [1, 3, 6, 8, 5, 2.5]}
+    )
+    found = runs(frame, maximize="y", bounds={"extra": (0, 0.5)}, require="dose == 1.5")
+    assert (
+        found.dose.tolist() == pytest.approx([1.5] * 4) and found.extra.max() > 0 and "pH" in found
+    )
+    stepped = frame.assign(dose=10 * frame.pH - 5)
+    found = runs(stepped, bounds={"pH": (4, 9), "dose": (30, 90)})
+    assert (found.dose != 10 * found.pH - 5).any()

@@ -8,6 +8,7 @@ from tfann.training.tie_search import find_ties
 
 PARTS, SUM = mixture().drop(columns="y"), ["resin + filler + fibre + oil = 100"]
 ABC = smooth().drop(columns="y") + 1
+RATIO = ABC.eval("r = a / (b + c)")
 
 
 def texts(frame):
@@ -26,7 +27,9 @@ def texts(frame):
         (PARTS * 24, ["resin + filler + fibre + oil = 2400"]),
         (ABC.eval("f = 1.8 * a + 32"), ["f = 1.8*a + 32"]),
         (ABC.eval("r = a / b ** 2").round(4), ["r = a * b^-2"]),
-        (ABC.eval("r = a / (b + c)").round(4), ["r = (a) / (b + c)"]),
+        (RATIO.round(4), ["r = (a) / (b + c)"]),
+        (RATIO.round(2)[:40], ["r = (a) / (b + c)"]),
+        (RATIO.assign(r=RATIO.r.round(2).where(RATIO.a > 2, RATIO.r)), ["r = (a) / (b + c)"]),
         (ABC.eval("near = a + b / 10")[["a", "near", "c"]], []),
         (ABC.where(ABC > 2.95, 0), []),
     ],

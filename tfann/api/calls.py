@@ -24,7 +24,7 @@ from tfann.store.folder import (
 )
 from tfann.store.guard import Guard, tables_of
 from tfann.tables.paths import paths_of
-from tfann.tables.write import check_table_name, write_file
+from tfann.tables.write import names_a_picture
 from tfann.tables.xy import joined
 
 if TYPE_CHECKING:
@@ -184,15 +184,16 @@ def suggest(
     data, config = _training_data(data, read_config(config, **settings))
     guard = Guard(paths_of(data), (*tables_of(config), *filter(None, [config.path])))
     if path := Path(output) if output else None:
-        check_table_name(path)
+        if names_a_picture(path):
+            raise TfannError(f"Cannot write the runs to {path}. Name a .csv or .xlsx file.")
         guard.check(path)
-    wish = Wish.of(want, maximize, minimize, require, fix, bounds, confidence)
+    aims = {"maximize": maximize, "minimize": minimize, "want": want}
+    wish = Wish.of(confidence, **aims, require=require, fix=fix, bounds=bounds)
     level = (confidence or LEVEL) if interval is None else interval
     with collected_notes() as notes, config.placing_errors():
         trials = read_trials(data, config, wish)
         goal = read_goal(trials.problem.schema, wish, extrapolates=True)
         found = next_runs(trials, goal, runs, level)
         if path:
-            with guard.replacing(path) as draft:
-                write_file([trials.to_fill_in(found)], draft)
+            trials.write_next(found, path, guard)
     return {"runs": found.entries(), "interval": level, "notes": list(map(str, notes))}

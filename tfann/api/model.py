@@ -26,7 +26,7 @@ from tfann.model.prediction import (
 from tfann.model.records import Records
 from tfann.model.rows import labelled_blocks
 from tfann.model.validation import LEVEL, validate
-from tfann.notes import Note, collected_notes, note
+from tfann.notes import Note, Severity, collected_notes, note
 from tfann.schema.encoding import LabelType
 from tfann.schema.findings import Findings
 from tfann.schema.given import position
@@ -396,7 +396,8 @@ class Model:
         from tfann.design.goal import Wish, read_goal
         from tfann.design.solve import check_output, solve
 
-        wish = Wish.of(want, maximize, minimize, require, fix, bounds, confidence)
+        aims = {"maximize": maximize, "minimize": minimize, "want": want}
+        wish = Wish.of(confidence, **aims, require=require, fix=fix, bounds=bounds)
         goal, is_front = read_goal(self.fitted.schema, wish, extrapolate), tradeoff is not None
         if path := Path(output) if output else None:
             check_output(path, is_front)
@@ -405,8 +406,12 @@ class Model:
             found = solve(
                 self.fitted, goal, answers if tradeoff is None else tradeoff, is_front, level
             )
-            if path and found.conflict:
-                note(f"{path} is not written, because there is no answer.")
+            if found.conflict:
+                unwritten = f", and {path} is not written" if path else ""
+                note(
+                    f"the goal is not met: the answer is only the closest{unwritten}.",
+                    Severity.WARNING,
+                )
             elif path:
                 found.write(path, self._guard(path, read_config(config)))
         return {

@@ -178,12 +178,9 @@ def solve(args: Namespace, config: Config) -> Answer:
     model = api.load(config.model_save_path)
     ways = {"answers": args.answers, "extrapolate": args.extrapolate, "tradeoff": args.tradeoff}
     result = model.solve(**_goal(args, model.inputs), **ways, config=config)
-    lines = decisions.solve_lines(
-        result, model.fitted.schema, args.extrapolate, bool(args.tradeoff)
-    )
-    return result, [*lines, f"Wrote {args.output}"] if args.output and result[
-        "reachable"
-    ] else lines
+    lines = decisions.solve_lines(result, model.fitted.schema, args)
+    is_written = args.output and result["reachable"]
+    return result, [*lines, f"Wrote {args.output}"] if is_written else lines
 
 
 def suggest(args: Namespace, config: Config) -> Answer:

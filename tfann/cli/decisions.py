@@ -1,5 +1,6 @@
 """What `solve` and `suggest` found, as lines of text."""
 
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,19 +49,20 @@ def _laid_out(grid: list[list[str]], is_long: bool) -> list[str]:
     return grid_lines(grid)
 
 
-def solve_lines(result: Entry, schema: Schema, extrapolates: bool, is_front: bool) -> list[str]:
-    answers = result["answers"]
+def solve_lines(result: Entry, schema: Schema, args: Namespace) -> list[str]:
+    answers, extrapolates = result["answers"], args.extrapolate
     chances = [Column(name, Kind.NUMBER, high=1.0) for name in schema.output_names()]
     columns = [*schema.inputs, *(chances if schema.classes else schema.targets)]
     if result["reachable"]:
         titles = [f"answer {n + 1}" for n in range(len(answers))]
-        return _laid_out(_grid(answers, titles, result["interval"], columns), is_front)
+        return _laid_out(_grid(answers, titles, result["interval"], columns), bool(args.tradeoff))
     pairs = zip(answers[0]["outputs"].items(), columns[len(schema.inputs) :], strict=True)
     closest = listed(f"{name} = {_cell(value, column)}" for (name, value), column in pairs)
     where = "within the ranges" if extrapolates else "near the training data"
+    where += f" with {100 * args.confidence:g}% confidence" if args.confidence else ""
     further = "--bounds widens a range." if extrapolates else "--extrapolate looks further."
     return [
-        f"The goal is not reachable {where}. {conflict_text(result['conflict'])} there.",
+        f"The goal is not reachable {where}. {conflict_text(result['conflict'])}.",
         f"The closest is {closest}. {further}",
         "",
         *grid_lines(_grid(answers, ["closest"], result["interval"], columns)),

@@ -28,23 +28,25 @@ class Wish:
     confidence: float | None = None
 
     @staticmethod
-    def of(
-        want: Any,
-        maximize: Any,
-        minimize: Any,
-        require: Any,
-        fix: Any,
-        bounds: Any,
-        confidence: float | None,
-    ) -> "Wish":
+    def of(confidence: Any, **given: Any) -> "Wish":
         """One text stands for a list of one, and None for nothing."""
-        lists = (
-            [own] if isinstance(own, str) else list(map(str, own or ()))
-            for own in (maximize, minimize, require)
-        )
-        return Wish(
-            want or {}, next(lists), next(lists), next(lists), fix or {}, bounds or {}, confidence
-        )
+        for key, own in given.items():
+            if key in ("want", "fix", "bounds"):
+                given[key], expected = {} if own is None else own, "a dict of names and values"
+                is_right = hasattr(given[key], "items")
+            else:
+                texts = [] if own is None else [own] if isinstance(own, str) else own
+                given[key], expected = texts, "a text, or a list of them"
+                is_right = isinstance(texts, list | tuple) and all(
+                    isinstance(t, str) for t in texts
+                )
+            if not is_right:
+                raise TfannError(f"`{key}` is {shown(own)}; expected {expected}.")
+        if confidence is not None and not (isinstance(confidence, float) and 0 < confidence < 1):
+            raise TfannError(
+                f"The confidence is {shown(confidence)}; expected a share such as 0.9."
+            )
+        return Wish(**given, confidence=confidence)
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,9 @@ def _limits(columns: Sequence[Column], wish: Wish) -> tuple[Limit, ...]:
         found[index] = Limit(f"{column.name} = {text}", index, values)
     for index, given in by_input(wish.fix, columns).items():
         column, value = columns[index], read_value(columns[index], given)
+        bound = found[index].values if index in found else np.array([value])
+        if not (value in bound if column.levels else bound[0] <= value <= bound[-1]):
+            raise TfannError(f"{shown(column.name)} is fixed outside its bounds. Keep one of them.")
         found[index] = Limit(f"{column.name} = {column.show(value)}", index, np.array([value] * 2))
     return tuple(found.values())
 
@@ -118,8 +123,6 @@ def _wanted(schema: Schema, want: Mapping[str, Any]) -> list[Requirement]:
 
 
 def _check_confidence(goal: Goal, inputs: int) -> None:
-    if not 0 < (goal.confidence or 0) < 1:
-        raise TfannError(f"The confidence is {goal.confidence:g}; expected a share such as 0.9.")
     counts = [
         sum(index >= inputs for index in own.columns)
         for own in goal.requirements

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tfann.design.polish import MOST_FREE
 from tfann.design.space import Space
 from tfann.model.fitted import Fitted
 from tfann.model.typical import level_shares
@@ -25,12 +26,26 @@ class Nearness:
             if possible.any():  # or else the user asks for what was too rare to tell
                 self._occurs[index], self._clusters = occurs, possible
 
-    def distances(self, values: np.ndarray) -> np.ndarray:
-        """(N,): up to 1 near the data."""
-        found = self._region.distances(self._schema.encode(values))
+    def measures(self, values: np.ndarray) -> np.ndarray:
+        """(N, any): all up to 1 near the data. They are of the nearest cluster's ellipsoid and box.
+
+        One odd row can stretch an ellipsoid far past all the others, and the box cuts that off.
+        """
+        region, x = self._region, self._schema.encode(values)
+        found = region.distances(x)
         for index, occurs in self._occurs.items():
             found += _STRANGE_LEVEL * ~occurs.T[values[:, index].astype(int)]
-        return found.min(axis=1)
+        if len(region.features) > MOST_FREE or len(region.sizes) == 1:
+            return found.min(axis=1, keepdims=True)
+        beyond = region.beyond_boxes(x)
+        nearest = (
+            np.arange(len(x)),
+            np.maximum(found, 1 + beyond.max(axis=2, initial=-1)).argmin(axis=1),
+        )
+        return np.column_stack([found[nearest], 1 + beyond[nearest].clip(-1)])
+
+    def distances(self, values: np.ndarray) -> np.ndarray:
+        return self.measures(values).max(axis=1)
 
     def draws(self, least: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """Shares (groups, count, inputs): at `least` so many groups, each from one cluster."""

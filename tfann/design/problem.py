@@ -57,9 +57,10 @@ class Problem:
         """1, unless the fixed values and bounds leave no point so near the data."""
 
         def measure(values: np.ndarray) -> Measures:
-            distances, nothing = self.nearness.distances(values), np.empty((len(values), 0))
-            slacks = 1 - distances[:, None]
-            return Measures(0 * distances, slacks, nothing, nothing, self.space.ties.gaps(values))
+            slacks, nothing = 1 - self.nearness.measures(values), np.empty((len(values), 0))
+            return Measures(
+                np.zeros(len(values)), slacks, nothing, nothing, self.space.ties.gaps(values)
+            )
 
         nearest = self.nearness.distances(self._search(measure, QUICK).run(False).values[:1])[0]
         return 1.0 if nearest <= 1 else _LEEWAY * nearest
@@ -68,15 +69,12 @@ class Problem:
         return self.judge.aims(values, self.fitted.predict(values))
 
     def measure(self, values: np.ndarray, cost: Cost = summed) -> Measures:
-        outputs, ends, room = (
-            self.fitted.predict(values, self.goal.confidence),
-            None,
-            np.empty((len(values), 0)),
-        )
+        outputs, ends = self.fitted.predict(values, self.goal.confidence), None
         if self.goal.confidence:
             outputs, ends = outputs[0], outputs[1:]
+        room = np.empty((len(values), 0))
         if not self.goal.extrapolates:
-            room = 1 - self.nearness.distances(values)[:, None] / self.radius
+            room = 1 - self.nearness.measures(values) / self.radius
         return Measures(
             cost(self.judge.aims(values, outputs)),
             self.judge.slacks(values, outputs, ends),

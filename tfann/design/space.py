@@ -10,7 +10,7 @@ import numpy as np
 from tfann.design.goal import Goal
 from tfann.errors import TfannError
 from tfann.model.ties import HELD, Tie, Ties
-from tfann.schema.encoding import Kind, Schema
+from tfann.schema.encoding import Column, Kind, Schema
 from tfann.tables.dates import DAY
 from tfann.text import listed
 
@@ -24,6 +24,13 @@ def _room_for_parts(tie: Tie, ends: np.ndarray, is_beyond: np.ndarray) -> tuple[
     return max(lows.sum() + widest - total, 0), max(total - highs.sum() + widest, 0)
 
 
+def _whole_units(columns: Sequence[Column], most: float) -> tuple[np.ndarray, np.ndarray]:
+    """Which inputs come in whole units, and those: days, for dates that had no time of day."""
+    is_daily = np.array([c.kind is Kind.DATE and not c.low % DAY + c.high % DAY for c in columns])
+    is_whole = np.array([c.is_whole and c.high - c.low <= most for c in columns])
+    return is_whole | (is_daily & (most > 0)), np.where(is_daily, DAY, 1.0)
+
+
 class Space:
     def __init__(self, schema: Schema, ties: Sequence[Tie], goal: Goal, most_whole: float) -> None:
         """An input that was always whole stays so, if its range is at most `most_whole`."""
@@ -34,26 +41,16 @@ class Space:
         self.is_category = np.isin(range(len(columns)), list(self.levels))
         self.is_beyond = (self.lows < self._trained[0]) | (self.highs > self._trained[1])
         self.is_free = ~self.is_category & (self.highs > self.lows)
-        is_daily = np.array(
-            [c.kind is Kind.DATE and not (c.low % DAY or c.high % DAY) for c in columns]
-        )
-        self._units = np.where(is_daily, DAY, 1.0)
-        self.is_whole = np.array([c.is_whole and c.high - c.low <= most_whole for c in columns])
-        self.is_whole |= is_daily & (most_whole > 0)
-        least, most = (
-            f(end / self._units) * self._units
-            for f, end in ((np.ceil, self.lows), (np.floor, self.highs))
-        )
+        self.is_whole, self._units = _whole_units(columns, most_whole)
+        least = np.ceil(self.lows / self._units) * self._units
+        most = np.floor(self.highs / self._units) * self._units
         self.is_whole &= self.is_free & (most >= least)
-        self.lows = np.where(self.is_whole, least, self.lows)
-        self.highs = np.where(self.is_whole, most, self.highs)
+        self.lows, self.highs = np.where(self.is_whole, [least, most], [self.lows, self.highs])
         self.is_free &= self.highs > self.lows
         self._logged = [index for index, column in enumerate(columns) if column.log]
         low, high = self._linear(np.array([self.lows, self.highs]))
-        self._origin, self._span = (
-            np.where(self.is_category, 0, low),
-            np.where(self.is_free, high - low, 1),
-        )
+        self._origin = np.where(self.is_category, 0, low)
+        self._span = np.where(self.is_free, high - low, 1)
 
     def _ends(self, goal: Goal) -> np.ndarray:
         ends, trained = self._trained.copy(), self._trained
@@ -106,14 +103,10 @@ class Space:
         takes_rest = ~is_whole
         for tie in ties.ties:
             takes_rest[tie.input] |= not tie.is_sum or is_whole[tie.inputs].all()
-        values = ties.settled(
-            np.where(takes_rest, values, np.rint(values / self._units) * self._units),
-            *ends,
-            self.is_free & takes_rest,
-        )
-        return np.where(
-            is_whole & np.isclose(values, np.rint(values), rtol=0), np.rint(values), values
-        )
+        values = np.where(takes_rest, values, np.rint(values / self._units) * self._units)
+        values = ties.settled(values, *ends, self.is_free & takes_rest)
+        is_near = np.isclose(values, np.rint(values), rtol=0)
+        return np.where(is_whole & is_near, np.rint(values), values)
 
     def refuse_broken_ties(self, values: np.ndarray, goal: Goal) -> None:
         """`values` are the best that a search found."""

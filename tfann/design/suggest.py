@@ -1,6 +1,7 @@
 """The next experiments. Each is chosen as if those before it were under way."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from tfann.design.space import Space
 from tfann.design.surrogate import MOST_ROWS, Surrogate
 from tfann.design.trials import Trials
 from tfann.errors import TfannError
+from tfann.model.ties import Tie
 from tfann.notes import note
+from tfann.schema.encoding import Schema
 from tfann.schema.given import whole
 from tfann.text import counted, listed, shown
 from tfann.training.solvers.kernel import squared_distances
@@ -28,18 +31,40 @@ _NEARBY = 0.2  # of a range: how far the draws around the best runs scatter
 # The least distances, in ranges: from a run that was made, and from one that is to come.
 _FROM_MADE, _FROM_PLANNED = 0.005, 0.03
 _DIGITS, _ROUNDINGS = (3, 4, 6), 24  # of a range: the fewest with which a run meets the goal
+_LEAST_COUNT = 3
 _TAMED = 10  # promise that is so far below the best counts in logarithm
 
 
+def _explored(schema: Schema, goal: Goal) -> Schema:
+    """Bounds with a fraction, or narrow ones for a constant, ask for more than whole numbers."""
+    inputs = list(schema.inputs)
+    for limit in goal.limits:
+        column = inputs[limit.input]
+        is_untried = column.low == column.high and np.ptp(limit.values) < _LEAST_COUNT
+        if is_untried or (limit.values % 1).any():
+            inputs[limit.input] = replace(column, is_whole=False)
+    return replace(schema, inputs=tuple(inputs))
+
+
+def _ties(schema: Schema, made: np.ndarray, goal: Goal) -> list[Tie]:
+    """Two settings that were only stepped together come apart if each is given bounds."""
+    limited = {limit.input for limit in goal.limits}
+    ties = find_ties(schema.inputs, made)
+    return [t for t in ties if t.is_sum or len(t.inputs) > 2 or not limited.issuperset(t.inputs)]
+
+
 class _Planner:
-    def __init__(self, trials: Trials, goal: Goal) -> None:
+    def __init__(self, trials: Trials, goal: Goal, most_whole: float) -> None:
         problem, self._rng = trials.problem, np.random.default_rng(trials.problem.seed)
         self.goal, self.schema, self.made = goal, problem.schema, problem.data.values
         count = len(self.schema.inputs)
         certain = (own for own in goal.requirements if max(own.columns, default=0) < count)
         self.of_inputs = replace(goal, requirements=tuple(certain))  # which need no experiment
-        self._ties = find_ties(self.schema.inputs, self.made)
-        self.space = space = Space(self.schema, self._ties, goal, most_whole=np.inf)
+        self.ties = _ties(self.schema, self.made, goal)
+        self._space_of = partial(
+            Space, _explored(self.schema, goal), self.ties, most_whole=most_whole
+        )
+        self.space = space = self._space_of(goal)
         reach = space.values(space.anywhere(_DRAWS, self._rng))
         self.surrogate = Surrogate(problem, np.vstack([reach, space.lows, space.highs]))
         self.made = self.made[np.isfinite(self.made).all(axis=1)][-MOST_ROWS:]
@@ -89,7 +114,7 @@ class _Planner:
         return draws
 
     def feasible(self, goal: Goal) -> Found:
-        space = Space(self.schema, self._ties, goal, most_whole=np.inf)
+        space = self._space_of(goal)
         draws = space.anywhere(_ISLANDS * _DRAWS, self._rng).reshape(_ISLANDS, _DRAWS, -1)
         return Search(space, self.measure(self.judge(goal), None), _EFFORT, draws).run(False)
 
@@ -145,23 +170,32 @@ def _check(trials: Trials, goal: Goal, count: int) -> None:
             "The goal names only settings, so no experiment is needed. The results are taken to be "
             f"{listed(map(shown, schema.output_names()))}; --target names each one."
         )
+    for target in (target for target in schema.targets if target.low == target.high):
+        note(f"{shown(target.name)} has had only one value, so what is expected of it is a guess.")
     if len(trials.problem.data) > MOST_ROWS:
         note(f"The suggestions rest on a sample of {MOST_ROWS:,} rows.")
 
 
+def _planner(trials: Trials, goal: Goal) -> _Planner:
+    """One that keeps whole numbers whole, if the goal allows."""
+    for most_whole in (np.inf, -1):
+        planner = _Planner(trials, goal, most_whole)
+        if (found := planner.feasible(planner.of_inputs)).is_met:
+            return planner
+    planner.space.refuse_broken_ties(found.values[:1], goal)
+    parts = conflict(planner.of_inputs, lambda own: planner.feasible(own).is_met)
+    raise TfannError(
+        f"{conflict_text([part.text for part in parts or goal.requirements])} within the ranges. "
+        "Change one, or widen a range with --bounds."
+    )
+
+
 def suggest(trials: Trials, goal: Goal, count: int, level: float) -> Answers:
     _check(trials, goal, count)
-    planner, schema = _Planner(trials, goal), trials.problem.schema
+    planner, schema = _planner(trials, goal), trials.problem.schema
     of_inputs = planner.of_inputs
-    if not (found := planner.feasible(of_inputs)).is_met:
-        planner.space.refuse_broken_ties(found.values[:1], goal)
-        parts = (
-            conflict(of_inputs, lambda own: planner.feasible(own).is_met) or of_inputs.requirements
-        )
-        raise TfannError(
-            f"{conflict_text([part.text for part in parts])} within the ranges. Change one, or "
-            "widen a range with --bounds."
-        )
+    for tie in planner.ties:
+        note(f"As in the runs so far, {tie.text(schema.inputs)}.")
     runs, binding = list[np.ndarray](), goal
     while len(runs) < count:
         if (run := planner.next_run(binding)) is not None:
@@ -177,6 +211,9 @@ def suggest(trials: Trials, goal: Goal, count: int, level: float) -> Answers:
             break
         else:
             raise TfannError("No run is left that has not been made. Widen a range with --bounds.")
-    moments = planner.surrogate.moments(values := np.vstack(runs))
+    values = np.vstack(runs)
+    for index in (tie.input for tie in planner.ties if any(tie.denominator[:-1]) or tie.is_log):
+        values[:, index] = list(map(schema.inputs[index].rounded, values[:, index]))
+    moments = planner.surrogate.moments(values)
     predicted = np.array([schema.decode(moments[0]), *planner.surrogate.ends(moments, level)])
     return Answers(schema, goal, values, predicted, level)

@@ -10,6 +10,7 @@ from tfann.design.search import Effort, Found
 _OTHER_AIMS = 1e-3  # their weight at an end of the front, where they only break ties
 _SHARPNESS = 100  # of the smooth maximum
 _SAME = 1e-3  # of a deviation: answers that are closer in all aims count as one
+_CROWDED = 5  # times nearer than even steps, at which another point is looked for
 _SEEDS, _CANDIDATES = 100, 50  # the last for each answer
 
 
@@ -75,9 +76,12 @@ def pareto_front(problem: Problem, start: Found, count: int) -> np.ndarray:
         front.extend(cost, THOROUGH)
     ends = front.aims[[front.best(cost) for cost in costs]]
     spans = np.ptp(ends, axis=0).clip(_SAME)
-    for weights in _mixtures(width, count) if spans.max() > _SAME else ():
+    tries = count if width == 2 else 2 * count  # on a surface, several may end on the same point
+    for weights in _mixtures(width, tries) if spans.max() > _SAME else ():
         costs.append(partial(_worst_lag, weights @ ends, spans))
         front.extend(costs[-1], QUICK)
-    firsts = [front.best(cost) for cost in costs]
-    chosen = _spread(front.aims / spans * spans.mean(), firsts, count, _SAME)
+    places, polished = front.aims / spans * spans.mean(), [front.best(cost) for cost in costs]
+    apart = max(spans.mean() / (_CROWDED * count), _SAME)
+    firsts = [polished[i] for i in _spread(places[polished], list(range(width)), count, apart)]
+    chosen = _spread(places, firsts, count, _SAME)
     return front.values[sorted(chosen, key=lambda index: front.aims[index, 0])]

@@ -16,6 +16,7 @@ _ENCLOSED_SHARE = 0.995  # of a cluster's rows, which its ellipsoid holds
 _LEFTOVER_SHARE, _LEFTOVER_MARGIN = 0.99, 2  # new rows lie further off the axes than those fitted
 _LEAST_VARIANCE_SHARE = 0.003  # of the table's, so that no cluster is flat along an axis
 _ROUNDING = 0.08  # of a deviation; it does not shape the fit
+_BOX_STEP, _BOX_MARGIN = 0.25, 0.5  # of a deviation
 _THINNEST = 0.01  # of a deviation: how closely inputs that moved together are held together
 
 
@@ -32,6 +33,7 @@ class Region:
     whiteners: np.ndarray  # (K, R, R): each maps its cluster into the unit ball
     typical: np.ndarray  # (K, F): the clusters' mean features, which show their categories
     sizes: np.ndarray  # (K,)
+    boxes: np.ndarray  # (K, 2, S): each cluster's ends, in deviations and with a margin
 
     def _along_and_across(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Places on the axes, and squared distances from their span."""
@@ -64,6 +66,7 @@ class Region:
             center=self.center[kept],
             scale=self.scale[kept],
             axes=axes,
+            boxes=self.boxes[..., kept],
             means=self.means @ shadow,
             whiteners=np.linalg.cholesky(np.linalg.inv(spreads)),
         )
@@ -87,6 +90,11 @@ class Region:
         pairs = zip(self.means, self.whiteners, strict=True)
         squares = np.array([(((along - mean) @ w) ** 2).sum(axis=1) for mean, w in pairs]).T
         return np.sqrt(squares + across[:, None])
+
+    def beyond_boxes(self, x: np.ndarray) -> np.ndarray:
+        """(N, K, S): by how many deviations rows pass each cluster's box; below 0 inside."""
+        standard = ((x[:, self.features] - self.center) / self.scale)[:, None]
+        return np.maximum(self.boxes[:, 0] - standard, standard - self.boxes[:, 1])
 
     def draw(self, cluster: int, count: int, rng: np.random.Generator) -> np.ndarray:
         """Numeric features (count, S) from inside a cluster."""
@@ -136,6 +144,19 @@ def fit_region(schema: Schema, x: np.ndarray) -> Region:
         whiteners.append(whitener / max(radius, 1.0))
     typical = np.array([x[rows].mean(axis=0) for rows in members])
     sizes = np.bincount(labels)
+    ends = np.array([[standard[rows].min(axis=0), standard[rows].max(axis=0)] for rows in members])
+    # Rounded outwards, which also keeps the rows' own values out of the model.
+    boxes = np.stack([np.floor(ends[:, 0] / _BOX_STEP), np.ceil(ends[:, 1] / _BOX_STEP)], axis=1)
+    boxes = boxes * _BOX_STEP + [[-_BOX_MARGIN], [_BOX_MARGIN]]
     return Region(
-        features, center, scale, axes, leftover, means, np.array(whiteners), typical, sizes
+        features,
+        center,
+        scale,
+        axes,
+        leftover,
+        means,
+        np.array(whiteners),
+        typical,
+        sizes,
+        boxes,
     )

@@ -108,11 +108,9 @@ class Ties:
         for tie in self.ties:
             gives_way[tie.inputs if tie.is_sum else tie.input] = True
         values = self._projected(values, lows, highs, is_free & gives_way)
-        return (
-            values
-            if gives_way[self.inputs].all()
-            else self._projected(values, lows, highs, is_free)
-        )
+        if gives_way[self.inputs].all():
+            return values
+        return self._projected(values, lows, highs, is_free)
 
     def _projected(
         self, values: np.ndarray, lows: np.ndarray, highs: np.ndarray, is_free: np.ndarray
@@ -130,9 +128,8 @@ class Ties:
             pull = -(slopes * gaps).sum(axis=1)
             slopes *= np.where(pull > 0, now < high, now > low)[:, None]
             normal = slopes @ slopes.swapaxes(1, 2)
-            normal += (
-                np.eye(len(self.ties)) * _DAMPING * (1 + normal.max(axis=(1, 2), keepdims=True))
-            )
+            damping = _DAMPING * (1 + normal.max(axis=(1, 2), keepdims=True))
+            normal += damping * np.eye(len(self.ties))
             step = (slopes * np.linalg.solve(normal, gaps)).sum(axis=1) * spans
             moved = np.where(is_free[tied], (now - step).clip(low, high), now)
             values[np.ix_(rows, tied)] = moved
@@ -152,10 +149,8 @@ class Ties:
         for index in np.flatnonzero(is_free).tolist():
             if all(tie.input != index for tie in self.ties):
                 own = [columns[index].rounded(value, digits) for value in values[:, index]]
-                values[:, index], is_free[index] = (
-                    np.clip(own, ends[0][index], ends[1][index]),
-                    False,
-                )
+                values[:, index] = np.clip(own, ends[0][index], ends[1][index])
+                is_free[index] = False
                 if index in self.inputs:
                     values = self.settled(values, *ends, is_free)
         for index in np.flatnonzero(is_free).tolist():

@@ -108,6 +108,7 @@ def _region_arrays(region: Region) -> Arrays:
         "whiteners": region.whiteners,
         "typical": region.typical,
         "sizes": region.sizes,
+        "boxes": region.boxes,
     }
 
 
@@ -122,6 +123,7 @@ def _region(arrays: Arrays) -> Region:
         whiteners=arrays["whiteners"],
         typical=arrays["typical"],
         sizes=arrays["sizes"],
+        boxes=arrays["boxes"],
     )
 
 

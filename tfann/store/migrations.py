@@ -105,6 +105,8 @@ def _linear_ties(schema: Header, arrays: Arrays) -> list[Header]:
 
 def _from_3(header: Header, arrays: Arrays) -> None:
     arrays["quantiles"] = _normal_quantiles(header["schema"], arrays)
+    clusters, features = len(arrays["support/sizes"]), len(arrays["support/features"])
+    arrays["support/boxes"] = np.tile([[-np.inf], [np.inf]], (clusters, 1, features))
     header["ties"] = _linear_ties(header["schema"], arrays)
 
 

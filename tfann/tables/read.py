@@ -14,7 +14,7 @@ from tfann.errors import TfannError
 from tfann.notes import note
 from tfann.tables.delimited import read_text
 from tfann.tables.paths import PARQUET, WORKBOOKS, files_of, name_of, partitions, paths_of
-from tfann.tables.table import NOTHING_EXPECTED, Expected, SourceKind, Table
+from tfann.tables.table import NOTHING_EXPECTED, Expected, SourceKind, Table, is_predicted
 from tfann.tables.typed import read_parquet, read_python
 from tfann.text import shown
 
@@ -91,7 +91,8 @@ def _aligned(block: Table, first: Table) -> Table:
     if block.names == first.names:
         return block
     order = [block.require(name, f"it is in {first.source.name}") for name in first.names]
-    if extra := set(_real_columns(block, NOTHING_EXPECTED)) - set(order):
+    others = set(_real_columns(block, NOTHING_EXPECTED)) - set(order)
+    if extra := [index for index in others if not is_predicted(block.names[index])]:
         raise TfannError(
             f"{block.source.name}, from line {block.lines[0]}: the column "
             f"{shown(block.names[min(extra)])} is not at the start of {first.source.name}. "

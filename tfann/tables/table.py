@@ -30,6 +30,11 @@ def column_letters(index: int) -> str:
     return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)
 
 
+def is_predicted(name: str) -> bool:
+    """Whether it is named as the columns of predictions that tfann adds to a table."""
+    return name == "predict" or name.startswith("predict_")
+
+
 class SourceKind(Enum):
     TEXT = auto()
     WORKBOOK = auto()

@@ -9,7 +9,8 @@ from tfann.schema.encoding import Column, Kind
 
 _MOST_ROWS, _MOST_INPUTS = 1000, 60  # of more inputs, only the sum of all is tried
 _SPARE_ROWS = 3  # different ones beyond a relation's own weights, or it may hold by chance
-_EXACT, _ROUNDED = 1e-9, 0.01  # of the input's deviation
+_EXACT, _ROUNDED, _COARSEST = 1e-9, 0.01, 0.15  # of the input's deviation
+_ROUNDING_LEEWAY, _ROUNDED_SHARE = 1.3, 0.3  # the last of the rows; others may have more digits
 _CONVINCING_ROWS = 10  # spare ones, with which a relation may be only as exact as rounding
 _WHOLES = (1.0, 100.0)  # what parts add up to
 # Rounded parts miss their sum: by so much of it, and of the largest part's deviation.
@@ -66,7 +67,22 @@ def _sums(values: np.ndarray, inputs: list[int]) -> Iterator[Tie]:
             yield _tie(run[-1], run[:-1], above, below, False)
 
 
-def _regression(terms: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+def _rounding(values: np.ndarray) -> np.ndarray:
+    """For each value, the deviation of an error that its rounding can explain."""
+    steps = 10.0 ** -np.array(_PLAIN_DIGITS)
+    multiples = values[:, None] / steps
+    shares = (np.abs(multiples - np.rint(multiples)) < 1e-6).mean(axis=0)
+    step = steps[shares >= _ROUNDED_SHARE].max(initial=0)
+    return np.full(len(values), _ROUNDING_LEEWAY * step / np.sqrt(12))
+
+
+def _allowed(y: np.ndarray, rounding: np.ndarray) -> np.ndarray:
+    """The miss with which a relation for y, or for each of its columns, still counts as exact."""
+    share = np.sqrt(np.mean(rounding**2, axis=0)) / (y.std(axis=0) + np.finfo(float).tiny)
+    return np.clip(share, _ROUNDED, _COARSEST)
+
+
+def _regression(terms: np.ndarray, y: np.ndarray, allowed: float | np.ndarray) -> np.ndarray | None:
     """Weights, and last the constant, with as few terms as fit it exactly; if any do."""
 
     def fit(kept: list[int]) -> tuple[np.ndarray, float]:
@@ -76,11 +92,11 @@ def _regression(terms: np.ndarray, y: np.ndarray) -> np.ndarray | None:
     scale = terms.std(axis=0) + np.finfo(float).tiny
     standard, kept = (terms - terms.mean(axis=0)) / scale, list(range(terms.shape[1]))
     first, miss = fit(kept)
-    if not miss <= _ROUNDED:
+    if not miss <= allowed:
         return None
     for term in np.argsort(np.abs(first)).tolist():
         fewer = [other for other in kept if other != term]
-        if fewer and fit(fewer)[1] <= min(2 * miss + _EXACT, _ROUNDED):
+        if fewer and fit(fewer)[1] <= min(2 * miss + _EXACT, allowed):
             kept = fewer
     weights = np.zeros(terms.shape[1])
     weights[kept], miss = fit(kept)
@@ -107,23 +123,25 @@ def _tie(own: int, others: list[int], above: np.ndarray, below: np.ndarray, is_l
 def _candidates(values: np.ndarray, own: int, others: list[int]) -> Iterator[Tie]:
     """A weighted sum of the others; a product of their powers; one of them over a sum."""
     x, y, one = values[:, others], values[:, own], np.append(np.zeros(len(others)), 1.0)
+    rounding = _rounding(y)
     if len(y) < len(others) + 1 + _SPARE_ROWS:
         return
-    if (weights := _regression(x, y)) is not None:
+    if (weights := _regression(x, y, _allowed(y, rounding))) is not None:
         yield _tie(own, others, weights, one, False)
     if _distinct(y) <= _FEW_VALUES:
         return
     is_positive = x.min(axis=0) > 0
     if y.min() > 0 and is_positive.any():
         logs = np.log(np.where(is_positive, x, 1))
-        if (weights := _regression(logs, np.log(y))) is not None:
+        if (weights := _regression(logs, np.log(y), _allowed(np.log(y), rounding / y))) is not None:
             yield _tie(own, others, weights, one, True)
     rows = y != 0
     quotients = x[rows] / y[rows, None]
     basis = np.linalg.qr(np.column_stack([x[rows], np.ones(rows.sum())]))[0]
     misses = (quotients - basis @ (basis.T @ quotients)).std(axis=0)
-    for place in np.flatnonzero(misses < _ROUNDED * quotients.std(axis=0)):
-        if (weights := _regression(x[rows], quotients[:, place])) is not None:
+    allowed = _allowed(quotients, quotients * (rounding[rows] / y[rows])[:, None])
+    for place in np.flatnonzero(misses < allowed * quotients.std(axis=0)):
+        if (weights := _regression(x[rows], quotients[:, place], allowed[place])) is not None:
             yield _tie(own, others, np.eye(len(one))[place], weights, False)
 
 
@@ -141,7 +159,8 @@ def find_ties(columns: Sequence[Column], values: np.ndarray) -> tuple[Tie, ...]:
         settled = {tie.input for tie in ties}
         others = [index for index in inputs if index != own and index not in settled]
         for tie in _candidates(values, own, others) if others and own not in settled else ():
-            if (values[:, own] - tie.expected(values)[0]).std() <= _ROUNDED * values[:, own].std():
+            y = values[:, own]
+            if (y - tie.expected(values)[0]).std() <= _allowed(y, _rounding(y)) * y.std():
                 ties.append(tie)
                 break
     return tuple(ties)
