@@ -270,7 +270,7 @@ def test_a_mismatch_is_an_error_and_keeps_the_earlier_file(saved, cli, monkeypat
     assert "largest difference" in cli(*arguments).out
     before = Path("m.py").read_bytes()
     monkeypatch.setattr("tfann.exports.formulas.decoded_formula", lambda o, target, output: output)
-    assert "differs from predict" in cli(*arguments, code=2).err
+    assert "predictions differ" in cli(*arguments, code=2).err
     assert Path("m.py").read_bytes() == before
 
 
