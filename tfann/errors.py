@@ -8,6 +8,10 @@ class TfannError(ValueError):
     """Something that the user can put right. The message gives the place and the remedy."""
 
 
+class FormulaError(TfannError):
+    """Its message is the problem, and below it the formula and a line that points into it."""
+
+
 class SettingError(TfannError):
     """A key's value cannot be honoured. `Config.placing_errors` adds where the key was set."""
 

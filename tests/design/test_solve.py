@@ -112,6 +112,7 @@ def test_a_bound_only_narrows_and_a_sum_always_holds(recipes):
     found = solved(bounds={"fibre": (0, 100)}, extrapolate=True)
     assert (found["y"], found["fibre"]) == pytest.approx((95.125, 47.5), abs=2)
     assert 85 <= solved(bounds={"fibre": (85, 90)})["fibre"] <= 90  # wholly outside the data
+    assert best(recipes, maximize="y", fix=dict.fromkeys(recipes.inputs, 25.1))["oil"] == 25.1
     with pytest.raises(tfann.TfannError, match="oil = 100 in the data, which conflicts"):
         recipes.solve(maximize="y", fix={"fibre": 60, "resin": 60})
 

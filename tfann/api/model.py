@@ -187,13 +187,11 @@ class Model:
 
         with collected_notes():
             table = as_table(self.fitted, what_if_values(self.fitted, at or {}, sweep or {}, steps))
-            found = prediction_columns(
-                self.fitted.schema, self._outputs(table, interval, _DEFAULTS)
-            )
+            predicted = self._outputs(table, interval, _DEFAULTS)
             taken = {name.casefold() for name in table}
-            return pd.DataFrame(
-                table | {free_name(name, taken): own for name, own in found.items()}
-            )
+            for name, own in prediction_columns(self.fitted.schema, predicted).items():
+                table[free_name(name, taken)] = own.tolist()
+        return pd.DataFrame(table)
 
     def explanation(
         self,
@@ -401,11 +399,10 @@ class Model:
         goal, is_front = read_goal(self.fitted.schema, wish, extrapolate), tradeoff is not None
         if path := Path(output) if output else None:
             check_output(path, is_front)
+        count = answers if tradeoff is None else tradeoff
         level = (confidence or LEVEL) if interval is None else interval
         with collected_notes() as notes:
-            found = solve(
-                self.fitted, goal, answers if tradeoff is None else tradeoff, is_front, level
-            )
+            found = solve(self.fitted, goal, count, is_front, level)
             if found.conflict:
                 unwritten = f", and {path} is not written" if path else ""
                 note(

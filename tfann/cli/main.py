@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from tfann.backend.process import gpus_allowed
 from tfann.cli.parser import build_parser
 from tfann.cli.terminal import Console
-from tfann.errors import TfannError
+from tfann.errors import FormulaError, TfannError
 from tfann.notes import collected_notes, logger
 from tfann.progress import say
 from tfann.text import printable
@@ -63,7 +63,8 @@ def run(arguments: Sequence[str]) -> int:
         args.data = vars(args).get("data") or None
         return _execute(args)
     except TfannError as error:
-        for line in f"Error: {error}".split("\n"):
+        text = f"Error: {error}"
+        for line in text.rsplit("\n", 2) if isinstance(error, FormulaError) else [text]:
             say(line)
         return 2
     except BrokenPipeError:

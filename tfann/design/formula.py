@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from tfann.errors import TfannError
+from tfann.errors import FormulaError, TfannError
 from tfann.schema.encoding import Column, Kind
 from tfann.schema.given import find, read_value
 from tfann.text import did_you_mean, listed, shown, width
@@ -147,7 +147,7 @@ class _Parser:
     def fail(self, token: _Token, problem: str) -> NoReturn:
         marks = "^" * max(width(self.text[token.start : token.end]), 1)
         pointer = " " * width(self.text[: token.start]) + marks
-        raise TfannError(f"{problem}\n  {self.text}\n  {pointer}")
+        raise FormulaError(f"{problem}\n  {self.text}\n  {pointer}")
 
     def fail_to_go_on(self, expected: str) -> NoReturn:
         token, before = self.next, self.tokens[self.place - 1]

@@ -35,11 +35,10 @@ class Wish:
                 given[key], expected = {} if own is None else own, "a dict of names and values"
                 is_right = hasattr(given[key], "items")
             else:
-                texts = [] if own is None else [own] if isinstance(own, str) else own
-                given[key], expected = texts, "a text, or a list of them"
-                is_right = isinstance(texts, list | tuple) and all(
-                    isinstance(t, str) for t in texts
-                )
+                is_many = np.iterable(own) and not isinstance(own, str)
+                given[key] = list(own) if is_many else [] if own is None else [own]
+                expected = "a text, or a list of them"
+                is_right = all(isinstance(text, str) for text in given[key])
             if not is_right:
                 raise TfannError(f"`{key}` is {shown(own)}; expected {expected}.")
         if confidence is not None and not (isinstance(confidence, float) and 0 < confidence < 1):
@@ -85,6 +84,11 @@ class Goal:
     limits: tuple[Limit, ...]
     confidence: float | None
     extrapolates: bool
+
+    @property
+    def columns(self) -> set[int]:
+        aimed = {index for aim in self.aims for index in aim.formula.columns}
+        return aimed.union(*(own.columns for own in self.requirements))
 
     @property
     def formulas(self) -> list[Formula]:

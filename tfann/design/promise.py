@@ -32,7 +32,8 @@ class Promise:
     def __call__(self, values: np.ndarray, moments: np.ndarray) -> np.ndarray:
         """(N,): a logarithm. With no aim, the improvement is in what is known."""
         judge, schema, (mean, _, variance) = self._judge, self._surrogate.schema, moments
-        sides = np.vstack([np.zeros(mean.shape[1]), np.eye(mean.shape[1]), -np.eye(mean.shape[1])])
+        doubted = np.eye(mean.shape[1])[variance.any(axis=0)]
+        sides = np.vstack([np.zeros(mean.shape[1]), doubted, -doubted])
         scaled = mean + sides[:, None] * np.sqrt(variance)
         outputs = schema.decode(scaled.reshape(-1, mean.shape[1])).reshape(scaled.shape)
         # A run teaches little where its noise is greater than the doubt.

@@ -21,7 +21,7 @@ _LEADING_SHARE = 0.2  # of an island, towards which the others move
 _STRIDES = 0.5, 1.0
 _CROSSOVERS = 1.0, 0.9, 0.3, 0.1  # the shares of its inputs that a trial changes
 _NEW_LEVEL = 0.15  # the chance that a trial tries one
-_WIDE_POLISHES = 2
+_WIDE_POLISHES, _AXIS_DRAWS = 2, 16  # where inputs are many; the last of each island
 _SAME = 0.01  # of a range: islands that end so near each other need one polish
 
 
@@ -51,9 +51,8 @@ class Search:
         self._space, self._measure, self._effort, self._draws = space, measure, effort, draws
         self._rng = np.random.default_rng(0)
         self._best_met = np.inf, np.empty((0, draws.shape[2]))  # islands may evolve away from it
-        self.polished = Polisher(
-            space, measure, effort.steps, draws[:, :MOST_FREE].reshape(-1, draws.shape[2])
-        ).polished
+        some_draws = draws[:, :_AXIS_DRAWS].reshape(-1, draws.shape[2])
+        self.polished = Polisher(space, measure, effort.steps, some_draws).polished
 
     def ranked(self, values: np.ndarray) -> Found:
         measures = self._measure(values)

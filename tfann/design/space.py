@@ -14,6 +14,7 @@ from tfann.schema.encoding import Column, Kind, Schema
 from tfann.tables.dates import DAY
 from tfann.text import listed
 
+_ROUNDED = 0.05  # of a range
 _FAR = 10  # ranges, as far as a computed input may follow others
 
 
@@ -47,6 +48,12 @@ class Space:
         self.is_whole &= self.is_free & (most >= least)
         self.lows, self.highs = np.where(self.is_whole, [least, most], [self.lows, self.highs])
         self.is_free &= self.highs > self.lows
+        # Values that are all fixed, as from a row of the table, may miss a tie by their rounding.
+        is_loose = np.abs(self.ties.gaps(self.lows[None])[0]) <= _ROUNDED
+        pairs = zip(ties, is_loose, strict=True)
+        self.ties = Ties(
+            [t for t, loose in pairs if self.is_free[t.inputs].any() or not loose], columns
+        )
         self._logged = [index for index, column in enumerate(columns) if column.log]
         low, high = self._linear(np.array([self.lows, self.highs]))
         self._origin = np.where(self.is_category, 0, low)

@@ -58,6 +58,10 @@ class _Planner:
         problem, self._rng = trials.problem, np.random.default_rng(trials.problem.seed)
         self.goal, self.schema, self.made = goal, problem.schema, problem.data.values
         count = len(self.schema.inputs)
+        # With no aim, it goes where it knows least of any result.
+        self._used = (
+            [index - count for index in goal.columns if index >= count] if goal.aims else None
+        )
         certain = (own for own in goal.requirements if max(own.columns, default=0) < count)
         self.of_inputs = replace(goal, requirements=tuple(certain))  # which need no experiment
         self.ties = _ties(self.schema, self.made, goal)
@@ -74,7 +78,7 @@ class _Planner:
         self._usual = usual, self.outputs(usual)
 
     def outputs(self, values: np.ndarray) -> np.ndarray:
-        return self.schema.decode(self.surrogate.moments(values)[0])
+        return self.schema.decode(self.surrogate.moments(values, self._used)[0])
 
     def judge(self, goal: Goal) -> Judge:
         return Judge(goal, self.schema, *self._usual)
@@ -90,7 +94,7 @@ class _Planner:
         """Without a promise, it only says whether the requirements hold as expected."""
 
         def measured(values: np.ndarray) -> Measures:
-            moments, level = self.surrogate.moments(values), self.goal.confidence
+            moments, level = self.surrogate.moments(values, self._used), self.goal.confidence
             outputs = self.schema.decode(moments[0])
             ends = self.surrogate.ends(moments, level) if level else None
             cost = -promise(values, moments) if promise else np.zeros(len(values))
@@ -161,11 +165,7 @@ def _check(trials: Trials, goal: Goal, count: int) -> None:
     schema = trials.problem.schema
     if not 1 <= whole(count, "number of runs") <= MOST_RUNS:
         raise TfannError(f"The number of runs is {count}; ask for 1 to {MOST_RUNS}.")
-    used = [
-        *(aim.formula.columns for aim in goal.aims),
-        *(own.columns for own in goal.requirements),
-    ]
-    if goal.aims and max(set().union(*used)) < len(schema.inputs):
+    if goal.aims and max(goal.columns) < len(schema.inputs):
         raise TfannError(
             "The goal names only settings, so no experiment is needed. The results are taken to be "
             f"{listed(map(shown, schema.output_names()))}; --target names each one."

@@ -1,5 +1,6 @@
 """What Gaussian processes make of the runs so far: one for each target, with its uncertainty."""
 
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -62,10 +63,12 @@ class Surrogate:
             for own in self._posteriors:
                 own.expect(x[None])
 
-    def moments(self, values: np.ndarray) -> np.ndarray:
-        """(3, N, O) in scaled units, as a posterior gives them."""
-        x = self.schema.encode(values)
-        return np.stack([own(x) for own in self._posteriors], axis=-1)
+    def moments(self, values: np.ndarray, outputs: Sequence[int] | None = None) -> np.ndarray:
+        """(3, N, O) in scaled units, as a posterior gives them; 0 but for the `outputs` asked."""
+        x, found = self.schema.encode(values), np.zeros((3, len(values), len(self._posteriors)))
+        for output in range(len(self._posteriors)) if outputs is None else outputs:
+            found[..., output] = self._posteriors[output](x)
+        return found
 
     def ends(self, moments: np.ndarray, level: float) -> np.ndarray:
         """(2, N, O): between which a measurement should fall, in the targets' units."""

@@ -6,6 +6,7 @@ taken backwards, which leaves no error where inputs act alone or in pairs. In a 
 row is walked in an order of its own, and rounds go on until they agree.
 """
 
+import time
 from itertools import permutations
 
 import numpy as np
@@ -13,9 +14,11 @@ import numpy as np
 from tfann.explain.additive import Additive
 from tfann.model.fitted import Fitted
 from tfann.model.typical import made_up_rows
+from tfann.notes import announce
 
 _ALL_ORDERS = 4  # up to so many inputs, every order is walked
 _STANDARD_ERROR = 0.01  # of the largest contribution
+_SECONDS_BETWEEN_LINES = 10
 _MOST_TURNS, _MOST_ROUNDS = 400, 40  # of one made-up row's walks
 
 
@@ -25,7 +28,11 @@ def _orders(count: int, starts: int) -> np.ndarray:
         halves = np.array([own for own in permutations(range(count)) if own <= own[::-1]])
         return halves[np.add.outer(range(len(halves)), range(starts)) % len(halves)]
     rounds = int(np.clip(_MOST_TURNS // count, 2, _MOST_ROUNDS))
-    return np.random.default_rng(0).random((rounds, starts, count)).argsort()
+    # The ranks of perpendicular vectors differ more than random orders do, and so err less.
+    together = min(rounds, count - 1)
+    draws = np.random.default_rng(0).normal(size=(starts, rounds // together + 1, count, together))
+    vectors = np.linalg.qr(draws - draws.mean(axis=2, keepdims=True))[0].swapaxes(2, 3)
+    return vectors.reshape(starts, -1, count)[:, :rounds].swapaxes(0, 1).argsort()
 
 
 class Shapley:
@@ -51,9 +58,8 @@ class Shapley:
         for turn, inputs in enumerate(turns):  # in steps that fit the processor's cache
             now = np.add(now, own[inputs] - theirs[places, inputs], out=sums[turn])
         forth = additive.predictions(sums)
-        back = additive.predictions(
-            np.subtract(start + additive.bias + own.sum(axis=0), sums, out=sums)
-        )
+        np.subtract(start + additive.bias + own.sum(axis=0), sums, out=sums)  # the other inputs
+        back = additive.predictions(sums)
         whole = (end - self._starts[rows])[None]
         steps = np.diff(forth - back, axis=0, prepend=-whole, append=whole)
         return np.take_along_axis(steps, orders.argsort().T[..., None], axis=0).sum(axis=1)
@@ -72,6 +78,10 @@ class Shapley:
     def contributions(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """(N, inputs, O); NaN for a row that has no prediction."""
         found = np.full((*values.shape, predicted.shape[1]), np.nan)
+        last_said = time.monotonic()
         for row in np.flatnonzero(np.isfinite(predicted).all(axis=1)):
             found[row] = self._of_row(values[row], predicted[row])
+            if time.monotonic() - last_said > _SECONDS_BETWEEN_LINES:
+                announce(f"Explained {row + 1:,} of {len(values):,} rows.")
+                last_said = time.monotonic()
         return found

@@ -169,13 +169,9 @@ def _values(
         )
     if data is None:
         data, at = as_table(fitted, what_if_values(fitted, at, {})), {}
-    findings, tables = (
-        Findings(),
-        _tables(fitted, data, options, row if row is None else whole(row, "row")),
-    )
-    found = [
-        block_values(_changed(t, fitted.schema, at), fitted, options, findings) for t in tables
-    ]
+    findings, found = Findings(), []
+    for table in _tables(fitted, data, options, row if row is None else whole(row, "row")):
+        found.append(block_values(_changed(table, fitted.schema, at), fitted, options, findings))
     findings.report()
     return np.vstack(found)
 

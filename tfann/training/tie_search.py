@@ -15,6 +15,7 @@ _CONVINCING_ROWS = 10  # spare ones, with which a relation may be only as exact 
 _WHOLES = (1.0, 100.0)  # what parts add up to
 # Rounded parts miss their sum: by so much of it, and of the largest part's deviation.
 _SUM_SLACK, _PART_SLACK, _SOUND_SHARE = 0.02, 0.25, 0.9
+_GLANCE = 40  # rows
 _FEW_VALUES = 4  # any curve passes through so few
 _PLAIN_DIGITS = (0, 1, 2, 3, 4, 6, 9)
 
@@ -42,6 +43,13 @@ def _total(parts: np.ndarray) -> tuple[float, float] | None:
     return (total, miss) if do_vary and _distinct(sound) >= least else None
 
 
+def _may_add_up(parts: np.ndarray) -> bool:
+    """A quick look, since there are many runs of columns to try."""
+    sums = np.sort(parts.sum(axis=1))
+    low, high = sums[[len(sums) // 4, 3 * len(sums) // 4]]
+    return bool(high - low <= 2 * _SUM_SLACK * max(abs(high), np.abs(parts).max()))
+
+
 def _possible_parts(values: np.ndarray, inputs: list[int]) -> list[list[int]]:
     """Each run of neighbouring columns, and those that seem to make up for one another."""
     count = len(inputs)
@@ -57,7 +65,8 @@ def _possible_parts(values: np.ndarray, inputs: list[int]) -> list[list[int]]:
 
 def _sums(values: np.ndarray, inputs: list[int]) -> Iterator[Tie]:
     """Unlike a regression, this needs few rows and forgives a typo."""
-    totals = ((run, _total(values[:, run])) for run in _possible_parts(values, inputs))
+    runs = (run for run in _possible_parts(values, inputs) if _may_add_up(values[:_GLANCE, run]))
+    totals = ((run, _total(values[:, run])) for run in runs)
     found = [(round(own[1], 9), len(run), run, own[0]) for run, own in totals if own]
     taken: set[int] = set()
     for _, count, run, total in sorted(found):
