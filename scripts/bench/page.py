@@ -40,6 +40,7 @@ if __name__ == "__main__":
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(viewport={"width": 1140, "height": 690})
             page.goto(path.as_uri())
+            page.wait_for_selector("[aria-busy=false]")
             times = page.evaluate(MOVES)
             print(
                 f"{len(times)} moves: median {np.median(times):.0f} ms, at most {max(times):.0f}; "

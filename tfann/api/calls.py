@@ -177,6 +177,8 @@ def suggest(
     table to fill in. Gives {"runs": [...], "interval": level, "notes": [...]}, where each run has
     "inputs", the expected "outputs", their "intervals", and any "formulas".
     """
+    from threadpoolctl import threadpool_limits
+
     from tfann.design.goal import Wish, read_goal
     from tfann.design.suggest import suggest as next_runs
     from tfann.design.trials import read_trials
@@ -190,7 +192,8 @@ def suggest(
     aims = {"maximize": maximize, "minimize": minimize, "want": want}
     wish = Wish.of(confidence, **aims, require=require, fix=fix, bounds=bounds)
     level = (confidence or LEVEL) if interval is None else interval
-    with collected_notes() as notes, config.placing_errors():
+    # NumPy and SciPy each have a pool of threads, and on small matrices they hinder each other.
+    with collected_notes() as notes, config.placing_errors(), threadpool_limits(1, "blas"):
         trials = read_trials(data, config, wish)
         goal = read_goal(trials.problem.schema, wish, extrapolates=True)
         found = next_runs(trials, goal, runs, level)
