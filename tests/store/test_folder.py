@@ -71,6 +71,9 @@ def test_a_model_of_each_format_still_predicts_the_same(version):
     model, expected = tfann.load(folder), json.loads((folder / "expected.json").read_text("utf-8"))
     found = model.predict(expected["rows"], interval=0.9)
     np.testing.assert_allclose(found, expected["predictions"], rtol=1e-9)
+    parts = model.explain(expected["rows"])
+    parts = parts[model.targets[0]] if len(model.targets) > 1 else parts
+    np.testing.assert_allclose(parts.drop(columns="predict").sum(axis=1), found.iloc[:, 0])
     assert model.solve(maximize="y")["answers"] and model.outcome["cross_validation"]
 
 
