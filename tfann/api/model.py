@@ -12,7 +12,7 @@ from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, read_config
 from tfann.errors import TfannError
 from tfann.explain.verdict import verdict
-from tfann.explain.what_if import STEPS, as_table, what_if_values
+from tfann.explain.what_if import STEPS, what_if_values
 from tfann.exports.companions import companions
 from tfann.files import writing
 from tfann.model.fitted import Fitted
@@ -29,7 +29,7 @@ from tfann.model.validation import LEVEL, validate
 from tfann.notes import Note, Severity, collected_notes, note
 from tfann.schema.encoding import LabelType
 from tfann.schema.findings import Findings
-from tfann.schema.given import position
+from tfann.schema.given import as_table, position
 from tfann.store.folder import (
     claimed,
     model_files,
@@ -186,7 +186,8 @@ class Model:
         import pandas as pd
 
         with collected_notes():
-            table = as_table(self.fitted, what_if_values(self.fitted, at or {}, sweep or {}, steps))
+            values = what_if_values(self.fitted, at or {}, sweep or {}, steps)
+            table = as_table(self.fitted.schema, values)
             predicted = self._outputs(table, interval, _DEFAULTS)
             taken = {name.casefold() for name in table}
             for name, own in prediction_columns(self.fitted.schema, predicted).items():

@@ -11,10 +11,10 @@ from tfann.cli import decisions, views
 from tfann.config.keys import Config
 from tfann.config.writing import as_yaml, settings_in_effect
 from tfann.errors import TfannError
-from tfann.explain.what_if import as_table, what_if_values
+from tfann.explain.what_if import what_if_values
 from tfann.model.network import Member
 from tfann.model.prediction import output_blocks
-from tfann.schema.given import pairs
+from tfann.schema.given import as_table, pairs
 from tfann.store.folder import CHECKPOINT, MODEL
 from tfann.store.header import summaries_json
 from tfann.text import counted
@@ -64,7 +64,7 @@ def _what_if(args: Namespace, model: api.Model) -> dict[str, list[Any]]:
     if args.data:
         raise TfannError("--at and --sweep take the place of a table. Give one or the other.")
     at, sweep = pairs(args.at, model.inputs), pairs(args.sweep, model.inputs, needs_value=False)
-    return as_table(model.fitted, what_if_values(model.fitted, at, sweep, args.steps))
+    return as_table(model.fitted.schema, what_if_values(model.fitted, at, sweep, args.steps))
 
 
 def predict(args: Namespace, config: Config) -> Answer:

@@ -8,7 +8,7 @@ import numpy as np
 from tfann.design.goal import Goal
 from tfann.model.prediction import free_name, prediction_columns
 from tfann.schema.encoding import Schema
-from tfann.schema.given import as_cells
+from tfann.schema.given import as_table
 from tfann.tables.table import Source
 from tfann.tables.write import Block, own_block
 
@@ -28,8 +28,7 @@ class Answers:
         return self.predicted[0] if self.level else self.predicted
 
     def inputs(self) -> dict[str, list[Any]]:
-        pairs = zip(self.schema.inputs, self.values.T, strict=True)
-        return {column.name: as_cells(column, own) for column, own in pairs}
+        return as_table(self.schema, self.values)
 
     def formulas(self) -> dict[str, np.ndarray]:
         return {own.text: own(self.values, self.outputs) for own in self.goal.formulas}

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfann.design.goal import Goal
 from tfann.design.judge import Judge
-from tfann.design.measures import Measures
+from tfann.design.measures import Measure, Measures
 from tfann.design.nearness import Nearness
 from tfann.design.search import Effort, Found, Search
 from tfann.design.space import Space
@@ -42,7 +42,7 @@ class Problem:
 
     def _search(
         self,
-        measure: Callable[[np.ndarray], Measures],
+        measure: Measure,
         effort: Effort,
         seeds: np.ndarray | None = None,
     ) -> Search:
@@ -88,5 +88,5 @@ class Problem:
     ) -> Search:
         return self._search(lambda values: self.measure(values, cost), effort, seeds)
 
-    def best(self, effort: Effort = THOROUGH) -> Found:
+    def best(self, effort: Effort) -> Found:
         return self.search(effort).run(bool(self.goal.aims))

@@ -98,7 +98,7 @@ def _results(found: Survey, wish: Wish, limited: set[int]) -> list[int]:
         results = [index for index in [*usable, last] if index >= min(aimed)]
     else:
         results = [last]
-    waiting = np.delete(np.arange(len(found.table)), found.kept)
+    waiting = found.dropped
     if len(waiting) and usable:
         waiting = waiting[~_blank_rows(found, waiting, usable[0])]
     *earlier, index = [index for index in usable if index < results[0]] or [last]

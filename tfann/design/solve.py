@@ -9,8 +9,8 @@ from tfann.design.alternatives import alternatives
 from tfann.design.answers import Answers
 from tfann.design.conflict import conflict
 from tfann.design.goal import Goal
-from tfann.design.problem import QUICK, Problem
-from tfann.design.search import Found
+from tfann.design.problem import QUICK, THOROUGH, Problem
+from tfann.design.search import Effort, Found
 from tfann.design.tradeoff import pareto_front
 from tfann.errors import TfannError
 from tfann.model.fitted import Fitted
@@ -56,14 +56,14 @@ def _check(fitted: Fitted, goal: Goal, count: int, is_tradeoff: bool) -> None:
         raise TfannError("A trade-off needs two aims or more. Add a --maximize or a --minimize.")
 
 
-def _attempt(fitted: Fitted, goal: Goal, is_quick: bool = False) -> tuple[Problem, Found]:
+def _attempt(fitted: Fitted, goal: Goal, effort: Effort = THOROUGH) -> tuple[Problem, Found]:
     """Whole numbers are a preference: a temperature may only happen to have been set to them."""
     problem = Problem(fitted, goal)
-    found = problem.best(QUICK) if is_quick else problem.best()
+    found = problem.best(effort)
     if found.is_met or not problem.space.is_whole.any():
         return problem, found
     loose = Problem(fitted, goal, most_whole=-1)
-    other = loose.best(QUICK) if is_quick else loose.best()
+    other = loose.best(effort)
     return (loose, other) if other.is_met else (problem, found)
 
 
@@ -121,14 +121,15 @@ def solve(
     problem, found = _attempt(fitted, goal)
     if not found.is_met and goal.aims:  # the aims may have drawn the search away
         plain, closest = _attempt(fitted, replace(goal, aims=()))
-        problem = problem if plain.space.is_whole.any() else Problem(fitted, goal, most_whole=-1)
+        if problem.space.is_whole.any() and not plain.space.is_whole.any():
+            problem = Problem(fitted, goal, most_whole=-1)
         search = problem.search(seeds=closest.values)
         again = search.run().values if closest.is_met else found.values
         found = search.ranked(np.vstack([closest.values[:1], again]))
     _refuse_if_void(problem, found)
     values, clashing = found.values[:1], []
     if not found.is_met:
-        parts = conflict(goal, lambda own: _attempt(fitted, own, is_quick=True)[1].is_met)
+        parts = conflict(goal, lambda own: _attempt(fitted, own, QUICK)[1].is_met)
         clashing = [part.text for part in parts or goal.requirements]
     elif not is_tradeoff:
         values = alternatives(problem, found, count)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from tfann.errors import TfannError
+from tfann.model.intervals import check_level
 from tfann.training.problem import Problem
 from tfann.training.solvers.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
 from tfann.training.strategies.kernel_family import evidence_of
@@ -72,8 +72,7 @@ class Surrogate:
 
     def ends(self, moments: np.ndarray, level: float) -> np.ndarray:
         """(2, N, O): between which a measurement should fall, in the targets' units."""
-        if not 0 < level < 1:
-            raise TfannError(f"The interval is {level:g}; expected a share such as 0.9.")
+        check_level(level)
         half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(
             self._humility * (moments[1] + self.noise)
         )

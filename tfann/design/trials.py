@@ -82,7 +82,7 @@ def read_trials(data: Any, config: Config, wish: Wish) -> Trials:
     found = survey(data, config)
     review.check(found, config, is_training=False)
     schema = fit_schema(found, config, may_log=True)
-    waiting = np.delete(np.arange(len(found.table)), found.kept)
+    waiting = found.dropped
     under_way = np.empty((0, len(schema.inputs)))
     if len(waiting):
         under_way = input_values(found.table.take(waiting), schema, config, Findings())

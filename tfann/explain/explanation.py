@@ -11,12 +11,12 @@ import pyarrow as pa
 from tfann.config.keys import Files
 from tfann.errors import TfannError
 from tfann.explain.contributions import Shapley
-from tfann.explain.what_if import as_table, what_if_values
+from tfann.explain.what_if import what_if_values
 from tfann.model.fitted import Fitted
 from tfann.model.prediction import block_values, free_name
 from tfann.schema.encoding import Schema
 from tfann.schema.findings import Findings
-from tfann.schema.given import as_cells, by_input, read_value, whole
+from tfann.schema.given import as_cells, as_table, by_input, read_value, whole
 from tfann.schema.matching import named_blocks
 from tfann.store.guard import Guard
 from tfann.tables.paths import name_of
@@ -168,7 +168,7 @@ def _values(
             f"Row {row} of what? Give a table, as in `tfann explain rows.csv --row 1`."
         )
     if data is None:
-        data, at = as_table(fitted, what_if_values(fitted, at, {})), {}
+        data, at = as_table(fitted.schema, what_if_values(fitted, at, {})), {}
     findings, found = Findings(), []
     for table in _tables(fitted, data, options, row if row is None else whole(row, "row")):
         found.append(block_values(_changed(table, fitted.schema, at), fitted, options, findings))

@@ -10,7 +10,6 @@ from tfann.explain import figures
 from tfann.explain.canvas import Canvas, Figure, side_by_side
 from tfann.explain.evidence import PLOTTED, Evidence
 from tfann.explain.study import Study
-from tfann.model.fitted import Fitted
 from tfann.model.outcome import Rival
 from tfann.schema.given import position
 from tfann.text import listed, short
@@ -48,15 +47,15 @@ def _held_out_points(columns: list[np.ndarray], targets: int, index: int) -> _Po
     return _Points(text, truth, predicted, times)
 
 
-def _table_points(fitted: Fitted, index: int, evidence: Evidence, time: int | None) -> _Points:
+def _table_points(study: Study, index: int, evidence: Evidence) -> _Points:
     rows, found = evidence.sample, evidence.assessment
     text = f"{_some_of(len(rows.lines), found.new_rows or found.rows)} rows of {evidence.name}"
     if evidence.is_training_table:
         text += " (training rows, which flatter the model)"
     elif found.trained_on:
         text += " that were not trained on"
-    times = None if time is None else rows.values[:, time]
-    return _Points(text, rows.truth[:, index], fitted.predict(rows.values)[:, index], times)
+    times = None if study.time is None else rows.values[:, study.time]
+    return _Points(text, rows.truth[:, index], study.sample_predictions[:, index], times)
 
 
 def _points(study: Study, index: int) -> _Points | None:
@@ -64,7 +63,7 @@ def _points(study: Study, index: int) -> _Points | None:
     if study.held_out and (evidence is None or evidence.is_training_table):
         found = _held_out_points(study.held_out, len(study.schema.targets), index)
     elif evidence and not study.schema.classes:
-        found = _table_points(study.fitted, index, evidence, study.time)
+        found = _table_points(study, index, evidence)
     else:
         return None
     known = np.isfinite(found.truth + found.predicted)

@@ -50,6 +50,12 @@ class Study:
         return list(range(len(self.schema.classes))) or [index]
 
     @cached_property
+    def sample_predictions(self) -> np.ndarray:
+        """(N, O): for the evidence's sample of rows."""
+        assert self.evidence is not None
+        return self.fitted.predict(self.evidence.sample.values)
+
+    @cached_property
     def moves(self) -> np.ndarray:
         """(inputs, O): each input's importance."""
         singles = list(np.arange(len(self.schema.inputs))[:, None])

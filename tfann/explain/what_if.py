@@ -13,7 +13,7 @@ from tfann.model.ties import HELD, Ties
 from tfann.model.typical import with_typical
 from tfann.notes import note
 from tfann.schema.encoding import RANGE_DIGITS, Column, Kind
-from tfann.schema.given import as_cells, by_input, read_range, read_value, read_values, whole
+from tfann.schema.given import by_input, read_range, read_value, read_values, whole
 from tfann.tables.dates import DAY
 from tfann.text import listed, shown
 
@@ -78,8 +78,3 @@ def what_if_values(
     values = with_typical(fitted, given)
     _note_what_was_filled(fitted, values, set(given))
     return values
-
-
-def as_table(fitted: Fitted, values: np.ndarray) -> dict[str, list[Any]]:
-    pairs = zip(fitted.schema.inputs, values.T, strict=True)
-    return {column.name: as_cells(column, own) for column, own in pairs}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tfann.errors import TfannError
-from tfann.model.intervals import Calibration, Unknowns, rows_needed
+from tfann.model.intervals import Calibration, Unknowns, check_level, rows_needed
 from tfann.model.network import Network
 from tfann.model.outcome import Outcome
 from tfann.model.region import Region
@@ -97,8 +97,7 @@ class Fitted:
     def _half_widths(
         self, level: float, values: np.ndarray, x: np.ndarray, outputs: np.ndarray
     ) -> np.ndarray:
-        if not 0 < level < 1:
-            raise TfannError(f"The interval is {level:g}; expected a share such as 0.9.")
+        check_level(level)
         if self.schema.classes:
             raise TfannError("A classifier gives probabilities, not intervals. Leave it out.")
         if not self.calibrations:

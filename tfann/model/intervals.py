@@ -50,6 +50,11 @@ class ErrorTerms:
         return np.repeat(values, [1, len(self.knots), 1, 2 * len(self.center)])
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise TfannError(f"The interval is {level:g}; expected a share such as 0.9.")
+
+
 def rows_needed(level: float) -> int:
     """Held-out ones, for an interval at this level."""
     return math.ceil(level / (1 - level) - _ROUNDING)

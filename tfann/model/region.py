@@ -43,11 +43,14 @@ class Region:
             return along, np.zeros(len(x))
         return along, ((standard - along @ self.axes.T) ** 2).sum(axis=1) / self.leftover**2
 
+    def _spreads(self) -> np.ndarray:
+        """(K, R, R): the ellipsoids as covariances."""
+        return np.linalg.inv(self.whiteners @ self.whiteners.transpose(0, 2, 1))
+
     @cached_property
     def tolerant(self) -> "Region":
         """With room for inputs that were rounded, as a recipe's parts that add up to 99%."""
-        spreads = np.linalg.inv(self.whiteners @ self.whiteners.transpose(0, 2, 1))
-        spreads += _ROUNDING**2 * np.eye(self.axes.shape[1])
+        spreads = self._spreads() + _ROUNDING**2 * np.eye(self.axes.shape[1])
         whiteners = np.linalg.cholesky(np.linalg.inv(spreads))
         return replace(self, whiteners=whiteners, leftover=np.hypot(self.leftover, _ROUNDING))
 
@@ -58,8 +61,8 @@ class Region:
             return self
         axes, sizes, turn = np.linalg.svd(self.axes[kept], full_matrices=False)
         shadow = turn.T * sizes  # from the old axes to the new
-        spreads = np.linalg.inv(self.whiteners @ self.whiteners.transpose(0, 2, 1))
-        spreads = shadow.T @ spreads @ shadow + np.diag(self.leftover**2 * (1 - sizes**2).clip(0))
+        aside = np.diag(self.leftover**2 * (1 - sizes**2).clip(0))
+        spreads = shadow.T @ self._spreads() @ shadow + aside
         return replace(
             self,
             features=self.features[kept],

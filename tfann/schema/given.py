@@ -9,7 +9,7 @@ import pyarrow as pa
 from tfann.config.keys import Files
 from tfann.errors import TfannError
 from tfann.schema.cells import read_cells
-from tfann.schema.encoding import Column, Kind
+from tfann.schema.encoding import Column, Kind, Schema
 from tfann.tables.table import Source, SourceKind, Table, tidy
 from tfann.text import did_you_mean, listed, shown
 
@@ -115,3 +115,9 @@ def as_cells(column: Column, values: np.ndarray) -> list[Any]:
         return [value if np.isfinite(value) else None for value in values.tolist()]
     is_known = np.isfinite(values) & ((values >= 0) | (not column.levels))
     return [column.show(v) if known else None for v, known in zip(values, is_known, strict=True)]
+
+
+def as_table(schema: Schema, values: np.ndarray) -> dict[str, list[Any]]:
+    """Values (N, inputs) as a table's columns."""
+    columns = zip(schema.inputs, values.T, strict=True)
+    return {column.name: as_cells(column, own) for column, own in columns}

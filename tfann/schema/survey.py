@@ -49,6 +49,11 @@ class Survey:
     def is_sample(self) -> bool:
         return self.row_count > len(self.table)
 
+    @property
+    def dropped(self) -> np.ndarray:
+        """The rows that are not `kept`."""
+        return np.delete(np.arange(len(self.table)), self.kept)
+
     def with_role(self, role: Role) -> list[Profile]:
         order = self.named["features" if role is Role.INPUT else role] or range(len(self.profiles))
         return [self.profiles[i] for i in order if self.reasons[i].role is role]

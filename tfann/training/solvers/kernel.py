@@ -234,11 +234,7 @@ def fit_kernel(
 ) -> Kernel:
     """Of many rows, steps take turns on a sample, for the trend, and on a neighbourhood."""
     x, y, weights = rows.x, rows.y, rows.weights
-    settings, rule, climbs = (
-        _Settings(ramps),
-        Adam(recipe.rate, recipe.steps),
-        ramps(x),
-    )
+    settings, rule, climbs = _Settings(ramps), Adam(recipe.rate, recipe.steps), ramps(x)
     slots = [np.zeros(len(settings.pace)) for _ in rule.slots]
     for step, rates in enumerate(rule.rates(np.arange(recipe.steps), 1.0)):
         if is_late():
