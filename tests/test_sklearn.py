@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pytest
 from helpers import QUICK, smooth
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -55,3 +56,13 @@ def test_intervals_and_importances():
     shares = fitted.feature_importances_
     assert abs(shares.sum() - 1) < 1e-9 and shares[3] == 0 and shares[4] < 0.05 < shares[:3].min()
     assert not hasattr(Regressor(), "feature_importances_")
+
+
+@pytest.mark.parametrize("labels", [[1, 2, 3], [2, 0, 1], [0.5, 7, 1]])
+def test_labels_that_are_not_text_give_way_to_places(labels):
+    frame = smooth()[["a", "b", "c"]]
+    x, y = frame.set_axis(labels, axis=1), 9 * frame.a + frame.b
+    fitted = Regressor(optimizer="lm", every_hidden_floor_num=[]).fit(x, y)
+    for given in (x, x.to_numpy(), x.set_axis([0, 1, 2], axis=1)):
+        np.testing.assert_allclose(fitted.predict(given), y, atol=1e-4)
+    np.testing.assert_allclose(fitted.feature_importances_, [0.9, 0.1, 0], atol=0.03)

@@ -7,7 +7,7 @@ from tfann.errors import TfannError
 if TYPE_CHECKING:
     from tfann.api import Model, load, suggest, train, tune
 
-__version__ = "0.1.0"
+__version__ = "0.3.0.dev0"
 __all__ = ["Model", "TfannError", "load", "suggest", "train", "tune"]
 
 

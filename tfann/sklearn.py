@@ -76,19 +76,24 @@ class _Estimator(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    def _names(self) -> list[str]:
+        """As in scikit-learn, only text names a column. Any other label gives way to its place."""
+        return list(map(str, getattr(self, "feature_names_in_", range(self.n_features_in_))))
+
     def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
+        if is_arrow_frame(X):
+            X = pa.table(X).to_pandas()
         if isinstance(X, pd.DataFrame):
             validation.validate_data(self, X, reset=reset, skip_check_array=True)
-            return {str(name): column.reset_index(drop=True) for name, column in X.items()}
-        if is_arrow_frame(X):
-            return self._columns(pa.table(X).to_pandas(), reset)
-        if np.ma.isMA(X):
-            X = np.ma.filled(X.astype(float), np.nan)
-        X = validation.validate_data(
-            self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"
-        )
-        names = getattr(self, "feature_names_in_", range(X.shape[1]))
-        return {str(name): column for name, column in zip(names, X.T, strict=True)}
+            columns = [column.reset_index(drop=True) for _, column in X.items()]
+        else:
+            X = np.ma.filled(X.astype(float), np.nan) if np.ma.isMA(X) else X
+            columns = validation.validate_data(
+                self, X, reset=reset, dtype=float, ensure_all_finite="allow-nan"
+            ).T
+        if len(set(self._names())) < len(columns):
+            raise ValueError("Two columns of X have the same name. Rename one.")
+        return dict(zip(self._names(), columns, strict=True))
 
     def _fit(self, X: Any, targets: np.ndarray, task: str, sample_weight: Any) -> Self:
         columns = self._columns(X, reset=True)
@@ -117,8 +122,7 @@ class _Estimator(BaseEstimator):
         validation.check_is_fitted(self, "model_")
         moves = self.model_.importance()
         shares = (moves / moves.sum()).fillna(0).mean(axis=1)
-        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
-        found = np.array([shares.get(tidy(str(name)), 0.0) for name in names])
+        found = np.array([shares.get(tidy(name), 0.0) for name in self._names()])
         return found / (found.sum() or 1.0)
 
     def _checked(self, X: Any) -> dict[str, Any]:

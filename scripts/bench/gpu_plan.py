@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import DEMO
 
 import tfann
@@ -23,6 +24,7 @@ NAMED = {
     | {"optimizer": "adam", "every_hidden_floor_num": [12, 8], "learning_rate": 1e-4}
     | {"batch_size": 32, "dropout": 0.1, "folds": 3},
 }
+SOME_ROWS = 3000  # enough for `auto` to enter the families of a large table
 WEIGHT_GAP = 1e-3  # of the weights' own size
 # Auto's high rates amplify rounding into other weights, so there the errors are compared.
 ERROR_GAP = 0.03
@@ -74,8 +76,11 @@ def on_three_tables() -> bool:
         if not path.exists():
             print(f"FAIL {path} is absent; TFANN_DATA names the folder of public tables")
             return False
-        for name, settings in (NAMED | {"auto": {}}).items():
-            results.append(holds(f"{table}, {name}", path, settings))
+        for name, settings in NAMED.items():
+            is_full_batch = "batch_size" not in settings
+            rows = pd.read_csv(path, nrows=SOME_ROWS) if is_full_batch else path
+            results.append(holds(f"{table}, {name}", rows, settings))
+        results.append(holds(f"{table}, auto", pd.read_csv(path, nrows=SOME_ROWS), {}))
     return all(results)
 
 

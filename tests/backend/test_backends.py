@@ -36,3 +36,32 @@ print(tfann.train("t.csv").outcome["cross_validation"]["y"]["r2"])
         > 0.98
     )
     np.testing.assert_allclose(weights_of(tfann.load("m")), alone, atol=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["", "jax"])
+def test_the_process_is_left_as_it_was_and_a_fork_is_refused(backend):
+    smooth().to_csv("t.csv", index=False)
+    script = """
+import multiprocessing, os, sys, tfann
+from concurrent.futures import ThreadPoolExecutor
+
+def train():
+    try:
+        return tfann.train("t.csv", optimizer="sgd", total_step=5)
+    except tfann.TfannError as error:
+        print(error, flush=True)
+
+model = train()
+names = "KERAS_BACKEND TF_CPP_MIN_LOG_LEVEL TF_FORCE_GPU_ALLOW_GROWTH XLA_PYTHON_CLIENT_PREALLOCATE"
+assert not any(map(os.environ.get, names.split()[bool(sys.argv[1]) :]))
+child = multiprocessing.get_context("fork").Process(target=train, daemon=True)
+child.start()
+child.join(30)
+with ThreadPoolExecutor(4) as pool:
+    list(pool.map(model.export, ["keras", "litert"] * 2, ["a.keras", "a", "b.keras", "b"]))
+print("still out")
+print("still err", file=sys.stderr)
+"""
+    kept = {name: os.environ[name] for name in os.environ if not name.startswith(("TF_", "XLA_"))}
+    ran = process(sys.executable, "-c", script, backend, env=kept | {"KERAS_BACKEND": backend})
+    assert '"spawn"' in ran.out and ran.out.endswith("still out\n") and "still err" in ran.err

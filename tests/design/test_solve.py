@@ -1,10 +1,11 @@
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, mixture, plane, smooth
+from helpers import QUICK, mixture, plane, process, smooth
 
 import tfann
 from tfann.store.archive import json_array, read_arrays, write_arrays
@@ -205,3 +206,13 @@ def test_one_odd_row_does_not_open_the_way_far_past_its_cluster():
     frame.loc[60, "b"] += 0.9
     model = plane(frame.assign(y=frame.b))
     assert best(model, minimize="y", bounds={"c": (2.9, 3.1)})["b"] > frame.b[60:].min() - 1.2
+
+
+def test_more_equations_than_inputs():
+    frame = smooth()[["a", "b"]]
+    slopes = np.random.default_rng(0).normal(size=(16, 2))
+    targets = {f"y{n}": frame @ own for n, own in enumerate(slopes)}
+    plane(frame.assign(**targets), target=list(targets), model_save_path="m")
+    want = dict(zip(targets, (slopes @ [0.7, 1.2]).tolist(), strict=True))
+    script = f"import tfann; print(tfann.load('m').solve({want})['answers'][0]['inputs']['a'])"
+    assert float(process(sys.executable, "-c", script).out) == pytest.approx(0.7, abs=1e-3)

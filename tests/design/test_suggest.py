@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import mixture, problem_of, smooth
+from helpers import columns_of, mixture, problem_of, smooth
 from scipy.integrate import quad
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import norm
@@ -179,3 +179,33 @@ def test_whole_numbers_so_far_do_not_overrule_the_goal():
     stepped = frame.assign(dose=10 * frame.pH - 5)
     found = runs(stepped, bounds={"pH": (4, 9), "dose": (30, 90)})
     assert (found.dose != 10 * found.pH - 5).any()
+
+
+@pytest.mark.parametrize("edit", [lambda text: text + "a remark\n", lambda text: text.upper()])
+def test_a_sheet_is_replaced_only_while_it_is_as_it_was_written(cli, edit):
+    START.to_csv("t.csv", index=False)
+    command = ["suggest", "t.csv", "--maximize", "y", "--runs", 1, "--output", "next.csv"]
+    cli(*command)
+    Path("next.csv").write_text(edited := edit(Path("next.csv").read_text()))
+    assert "left alone" in cli(*command, code=2).err and Path("next.csv").read_text() == edited
+
+
+def test_a_sheet_reads_back_with_its_levels_names_and_durations(cli):
+    frame = smooth(12).rename(columns={"a": "-log a"})
+    frame["b"], frame["c"] = ["+N", "=K", "@P"] * 4, [f"{20 + n * 5 % 12}:30:00" for n in range(12)]
+    frame.to_csv("t.csv", index=False)
+    proposed = cli("suggest", "t.csv", "--maximize", "y", "--output", "next.csv", "--json").json
+    sheet = pd.read_csv("next.csv")
+    assert sheet.columns[0] == "'-log a" and sheet.b.str.startswith("'").all()
+    sheet.assign(y=1.0).to_csv("next.csv", index=False)
+    columns = columns_of(["t.csv", "next.csv"], target="y")
+    assert columns["b"].column.levels == ("+N", "=K", "@P") and not columns["c"].problem
+    assert columns["c"].values[12:].tolist() == [run["inputs"]["c"] for run in proposed["runs"]]
+
+
+@pytest.mark.parametrize("size", [1e11, 1e13, 1e40, 1e308])
+def test_a_vast_bound_gives_runs_or_a_message(size):
+    try:
+        assert len(runs(START, maximize="y", bounds={"a": (-size, size)}, runs=1)) == 1
+    except tfann.TfannError as error:
+        assert size > 1e12 and "reaches so far" in str(error)

@@ -129,3 +129,10 @@ def test_made_up_rows_keep_spreads_gaps_and_links_but_no_row():
     assert np.isnan(rows[:, 2]).mean() == 0.25
     few = smooth(12)
     assert not np.isin(made_up_rows(plane(few).fitted), few).any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_baseline_of_a_logged_target_is_its_mean_prediction(seed):
+    frame = smooth(600, seed).assign(y=lambda f: np.exp(2 * (f.a + f.b - f.c)))
+    expected = (np.expm1(4) / 4) ** 2 * -np.expm1(-4) / 4  # the mean over uniform inputs
+    assert plane(frame, log="y").explain(frame[:1]).baseline[0] == pytest.approx(expected, rel=0.2)

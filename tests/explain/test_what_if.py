@@ -83,3 +83,9 @@ def test_the_typical_point_of_two_kinds_of_row_is_of_one_kind():
     frame[["a", "b", "c"]] += kinds  # so each median is near 0, and no row is
     found = plane(frame).what_if()
     assert sorted(found[["a", "b", "c"]].iloc[0].round()) == [0, 0, 1]
+
+
+def test_a_sweep_that_is_too_large_is_refused_before_it_is_made(model, cli, monkeypatch):
+    monkeypatch.delattr("tfann.explain.what_if._even_steps")
+    assert "fewer steps" in cli("predict", "--sweep", "a", "b", "--steps", 4_000_000, code=2).err
+    assert "too wide" in cli("predict", "--sweep", "a=-1e308:1e308", code=2).err

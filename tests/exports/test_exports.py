@@ -14,7 +14,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import QUICK, options, process, program, smooth
+from helpers import QUICK, options, plane, process, program, smooth
 
 import tfann
 from tfann.exports import equation
@@ -367,3 +367,38 @@ def test_the_command_in_a_refusal_makes_a_model_that_is_small_enough(cli, monkey
     cli(*shlex.split(command.partition("tfann ")[2]))
     cli("export", "--model", "compact", "--format", "equation", "--output", "m.txt")
     assert tfann.load("compact").fitted.network.size <= 25
+
+
+def test_litert_tensors_are_in_the_stated_order():
+    from ai_edge_litert.interpreter import Interpreter
+
+    frame = smooth().set_axis(["z", "b", "m", "y"], axis=1).eval("a = z + 10 * b + 100 * m")
+    plane(frame.assign(y=-frame.z), target=["y", "a"]).export("litert", "m.tflite")
+    interpreter = Interpreter("m.tflite")
+    interpreter.allocate_tensors()
+    for details, value in zip(interpreter.get_input_details(), [1, 2, 0.5], strict=True):
+        interpreter.set_tensor(details["index"], np.float32([value]))
+    interpreter.invoke()
+    found = [interpreter.get_tensor(own["index"])[0] for own in interpreter.get_output_details()]
+    assert found == pytest.approx([-1, 71], abs=1e-3)
+
+
+def test_the_python_export_reads_zones_and_markers_as_predict_does():
+    import polars as pl
+    import pyarrow as pa
+
+    times = pd.date_range("2024-03-01", periods=240, freq="h", tz="Asia/Tokyo")
+    frame = smooth().assign(a=times, y=lambda f: f.y + f.index)
+    frame.loc[::9, "b"], frame.loc[::7, "c"] = -999.9, -1
+    model = plane(frame, missing="-1")
+    model.export("python", "m.py")
+    frame = frame.astype({"b": "float32"})
+    for data in (frame, pl.from_pandas(frame), pa.table(frame)):
+        np.testing.assert_allclose(runpy.run_path("m.py")["predict"](data), model.predict(frame))
+
+
+def test_a_header_of_any_name_may_be_included_in_two_files(saved):
+    tfann.load(saved).export("c", "m.hpp")
+    for name, code in (("a.c", "int main(void) { return 0; }"), ("b.c", "")):
+        Path(name).write_text(f'#include "m.hpp"\n{code}\n')
+    assert process(program("gcc"), "a.c", "b.c", "-lm", check=False).code == 0

@@ -1,5 +1,6 @@
 """No output costs the user a file, and a failure to write is a message."""
 
+import glob
 import resource
 import shutil
 import signal
@@ -14,6 +15,7 @@ from helpers import QUICK, options, smooth, snapshot
 
 import tfann
 from tfann.store.guard import Guard
+from tfann.tables.paths import is_part_of
 
 
 def trained_on(table):
@@ -132,3 +134,29 @@ def test_a_full_disk_is_a_message(saved, cli, command):
     with no_room(3000):
         ran = cli(*command.split(), "--model", saved, code=2)
     assert "Cannot write" in ran.err and "Traceback" not in ran.err and not [*Path().glob("out*")]
+
+
+@pytest.mark.parametrize(
+    "pattern", ["d", "d/**/*.csv", "d/**", "**/o*.csv", "d/*/*.csv", "d/*", "link/**/*.csv", "d/.*"]
+)
+def test_the_guard_foresees_what_the_reader_will_read(pattern):
+    Path("d/a").mkdir(parents=True)
+    Path("link").symlink_to("d")
+    for name in (
+        "d/o.csv",
+        "d/a/o.csv",
+        "d/n/b/o.csv",
+        "d/k=1/o.csv",
+        "d/.o.csv",
+        "d/o.txt",
+        "o.csv",
+    ):
+        output = Path(name)
+        foreseen = is_part_of(output, Path(pattern))
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.touch()
+        assert foreseen == is_part_of(output, Path(pattern)), name
+        if pattern != "d" and "=" not in name:
+            matches = {Path(own).resolve() for own in glob.glob(pattern, recursive=True)}
+            assert foreseen == (output.resolve() in matches), name
+        output.unlink()

@@ -2,13 +2,15 @@
 
 import gzip
 from collections import namedtuple
+from datetime import date, datetime, time, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import columns_of, options, plane, smooth, surveyed
+from helpers import TFANN, columns_of, options, plane, process, smooth, surveyed
 
 import tfann
 from tfann.sklearn import Regressor
@@ -107,3 +109,43 @@ def test_long_levels_stay_whole():
     frame = FRAME.assign(site=FRAME.site + " side of the old building, second floor, by the window")
     frame.to_csv("t.csv", index=False)
     np.testing.assert_allclose(plane("t.csv").predict(frame), frame.y, atol=1e-6)
+
+
+def test_a_frames_labels_are_names_where_the_model_has_such_names():
+    frame = pd.DataFrame(FRAME[["a", "b"]].to_numpy())
+    model = plane(frame[[1, 0]].assign(y=9 * frame[0]))
+    np.testing.assert_allclose(model.predict(frame), 9 * frame[0], atol=1e-4)
+
+
+DAY, NOON, EAST = 86400, datetime(1970, 1, 2, 12), timezone(timedelta(hours=2))
+MONTHS = pd.period_range("1970-01", periods=2, freq="M")
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        ([date(1970, 1, 1), NOON], [0, 1.5 * DAY]),
+        ([NOON.replace(tzinfo=EAST), NOON], [1.5 * DAY - 7200] * 2),
+        (pd.Series([NOON, NOON.replace(tzinfo=EAST)], dtype=object), [1.5 * DAY - 7200] * 2),
+        ([time(3, tzinfo=EAST), time(4, tzinfo=EAST)], [3600, 7200]),
+        (np.array([1, 3], "m8[D]"), [DAY, 3 * DAY]),
+        ([np.timedelta64(1, "h"), np.timedelta64(2, "D")], [3600, 2 * DAY]),
+        (np.array(["1970", "1971"], "M8[Y]"), [0, 365 * DAY]),
+        *((own, [0, 31 * DAY]) for own in (MONTHS, MONTHS.array, list(MONTHS), pd.Series(MONTHS))),
+    ],
+)
+def test_pythons_times_keep_their_meaning(cells, seconds):
+    assert columns_of({"t": cells, "y": [1, 2]})["t"].values.tolist() == seconds
+
+
+def test_periods_in_parquet_are_dates_also_before_pandas_is_imported():
+    pd.DataFrame({"t": MONTHS, "y": [1, 2]}).to_parquet("t.parquet")
+    assert "1970-01-01 to 1970-02-01" in process(*TFANN, "inspect", "t.parquet").out
+
+
+def test_an_apostrophe_that_guards_a_cell_is_not_read_and_is_written_back(cli):
+    plane(FRAME.replace({"north": "+N"}), model_save_path="m")
+    Path("t.csv").write_text("site,a,b\n'+N,1,0\n+N,1,0\n")
+    rows = [line.rsplit(",", 1) for line in cli("predict", "t.csv", "--model", "m").out.split()[1:]]
+    assert [cells for cells, _ in rows] == ["'+N,1,0", "+N,1,0"]
+    assert [float(predicted) for _, predicted in rows] == pytest.approx([1, 1], abs=1e-4)

@@ -129,3 +129,32 @@ def test_a_few_quantities_of_like_size_are_transposed_too(top):
     pd.DataFrame(rows, columns=["item", *top]).to_csv("t.csv", index=False)
     with pytest.raises(tfann.TfannError, match="looks transposed"):
         plane("t.csv")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "region,2010,2011,2012",
+        "region,1990,2005,2008",
+        "id,400,450,500",
+        ",2020-01,2020-02,2020-03",
+    ],
+)
+def test_a_header_of_a_word_and_then_years_or_steps(names):
+    rows = "".join(f"r{n},{a},{b},{c}\n" for n, (a, b, c, _) in enumerate(FRAME.to_numpy()))
+    Path("t.csv").write_text(f"Output by region\n\n{names}\n{rows}")
+    assert list(columns_of("t.csv"))[1:] == names.split(",")[1:]
+    Path("t.csv").write_text(rows)
+    assert list(columns_of("t.csv")) == ["0", "1", "2", "3"]
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_a_labview_file(decimal):
+    settings = (
+        "LabVIEW Measurement\t\nSeparator\tTab\nOperator\tlab one\n***End_of_Header***\t\n\t\n"
+    )
+    for name, value in (("Samples", 40), ("Date", "2013/02/19"), ("X0", "0.0E+0"), ("Delta_X", 1)):
+        settings += name + f"\t{value}" * 3 + "\t\n"
+    head = f"{settings}***End_of_Header***\t\t\t\t\nX_Value\tp\tq\ty\tComment\n"
+    Path("t.lvm").write_text((head + BODY.replace(",", "\t")).replace(".", decimal))
+    assert columns_of("t.lvm")["y"].values.tolist() == FRAME.y.tolist()

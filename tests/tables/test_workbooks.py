@@ -1,5 +1,7 @@
 """A workbook is what Excel shows."""
 
+import re
+import zipfile
 from datetime import time, timedelta
 from pathlib import Path
 
@@ -158,3 +160,44 @@ def test_a_target_shown_as_minutes_and_seconds():
         plane("t.xlsx")
     lap = columns_of("t.xlsx", target="lap")["lap"]
     assert lap.column.is_duration and np.allclose(lap.values, 60 + np.arange(20) / 2)
+
+
+def repacked(path, rename=str, edit=lambda content: content):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(rename(name), edit(content))
+
+
+@pytest.mark.parametrize(
+    "rename", [lambda name: name.replace("sheet1", "Sheet1"), lambda name: name.replace("/", "\\")]
+)
+def test_parts_may_be_named_loosely(rename):
+    book_of(["a", "b", "y"], *ROWS).save("t.xlsx")
+    repacked("t.xlsx", rename)
+    assert columns_of("t.xlsx")["y"].values.tolist() == [row[2] for row in ROWS]
+
+
+@pytest.mark.parametrize("hours", [[8, 36, 50.5], [24, 36, 50.5]])
+@pytest.mark.parametrize("is_1904", [False, True])
+def test_hours_past_a_day_are_durations_in_either_date_system(hours, is_1904):
+    with xlsxwriter.Workbook("t.xlsx", {"date_1904": is_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["t", "y"])
+        sheet.write_column(1, 0, np.divide(hours, 24), book.add_format({"num_format": "h:mm"}))
+        sheet.write_column(1, 1, [1, 2, 4])
+    assert columns_of("t.xlsx")["t"].values.tolist() == [3600 * own for own in hours]
+
+
+def test_long_durations_and_errors_in_ods():
+    hours = [8, 36, -2, 100.5]
+    book_of(["t", "q", "y"], *([timedelta(hours=h), 7, h] for h in hours)).save("t.xlsx")
+    path = as_ods("t.xlsx")
+    error = rb'office:value="0"\1<text:p>#DIV/0!'
+    repacked(
+        path, edit=lambda xml: re.sub(rb'office:value="7"([^>]*>)<text:p>7', error, xml, count=1)
+    )
+    columns = columns_of(path)
+    assert columns["t"].values.tolist() == [3600 * own for own in hours]
+    np.testing.assert_array_equal(columns["q"].values, [np.nan, 7, 7, 7])

@@ -1,3 +1,5 @@
+import runpy
+
 import numpy as np
 import pytest
 from helpers import QUICK, options, rmse, smooth, snapshot, weights_of, with_alloy
@@ -53,3 +55,64 @@ def test_what_cannot_go_on_is_refused_with_a_way_out(cli, earlier):
     vars(model.fitted)["network"] = Network(model.fitted.network.members * 2, np.full((2, 1), 0.5))
     model.save("blend")
     assert "OLD.csv NEW.csv --config" in refusal(start_from="blend")
+
+
+OFFSETS = {"M1": 0, "M2": 2, "M3": 10, "M4": -6}
+
+
+def machines(names, rows=60, seed=1):
+    frame = smooth(rows, seed)
+    frame.insert(0, "machine", np.resize(names, rows))
+    return frame.assign(y=frame.y + frame.machine.map(OFFSETS))
+
+
+@pytest.fixture
+def two_machines():
+    tfann.train(machines(["M1", "M2"], 240, 0), **QUICK, model_save_path="old")
+
+
+@pytest.mark.parametrize("names", [["M3"], ["M1", "M3"], ["M3", "M4"], ["M2"]])
+def test_a_level_is_right_or_unknown_after_new_rows(two_machines, names):
+    model = tfann.train(machines(names), start_from="old", model_save_path="new")
+    known = model.fitted.schema.inputs[0].levels
+    assert set(names) <= set(known)
+    for name in OFFSETS:
+        fresh = machines([name], 200, 2)
+        if name in known:
+            assert rmse(model.predict(fresh), fresh.y) < 0.3, name
+        elif name in ("M1", "M2"):
+            assert any(
+                "no longer knows" in note and name in note for note in model.outcome["notes"]
+            )
+    answer = model.solve(maximize="y", fix={"machine": names[-1]})["answers"][0]
+    assert answer["outputs"]["y"] == pytest.approx(OFFSETS[names[-1]] + 4.5, abs=1)
+    for form, path in (("python", "m.py"), ("html", "m.html")):
+        model.export(form, path)
+    fresh = machines(names)
+    np.testing.assert_allclose(runpy.run_path("m.py")["predict"](fresh), model.predict(fresh))
+
+
+def test_a_lost_level_beside_a_single_one_has_no_interval(two_machines):
+    found = tfann.train(machines(["M3"]), start_from="old").predict(machines(["M1", "M3"], 2), 0.9)
+    assert found.predict_low.isna().tolist() == [True, False]
+
+
+def test_new_gaps_and_markers_are_learned(two_machines):
+    frame = machines(["M1", "M2"], 120)
+    frame.loc[::3, ["a", "y"]] = np.column_stack([[-999] * 40, frame.y[::3] + 5])
+    model = tfann.train(frame, start_from="old")
+    assert rmse(model.predict(frame[::3]), frame.y[::3]) < 1
+
+
+def test_what_is_new_and_cannot_be_learned_is_refused_by_name():
+    tfann.train(
+        smooth().assign(k=1, a=lambda f: f.a + 1), **QUICK, target="y", log="a", model_save_path="m"
+    )
+    rows = smooth(30, 1).assign(a=lambda f: f.a + 1)
+    for name in ("k", "humidity"):
+        frame = rows.assign(**{name: smooth(30, 2).a})
+        with pytest.raises(tfann.TfannError, match=f"no input '{name}'"):
+            tfann.train(frame, start_from="m")
+        assert tfann.train(frame, start_from="m", ignore=name).inputs == ["a", "b", "c"]
+    with pytest.raises(tfann.TfannError, match="column 'a'.*logarithm"):
+        tfann.train(rows.assign(a=rows.a - 2), start_from="m")

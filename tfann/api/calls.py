@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfann.api.model import Model, StrPath
 from tfann.backend.cluster import find_cluster
+from tfann.backend.process import one_blas_thread
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, is_config, read_config
 from tfann.errors import TfannError
@@ -83,13 +84,13 @@ def train(
     from tfann.training.preparation import prepared
     from tfann.training.start_from import going_on
 
-    config = going_on(config) if config.start_from else config
+    config, earlier = going_on(config) if config.start_from else (config, None)
     folder, cluster = config.model_save_path, find_cluster()
     saves = "model_save_path" in config.places and (cluster is None or cluster.is_chief)
     with collected_notes() as notes, ExitStack() as stack:
         if saves:
             stack.enter_context(claimed(folder))
-        job = stack.enter_context(prepared(data, config))
+        job = stack.enter_context(prepared(data, config, earlier))
         shares = progress if callable(progress) else None
         if progress is True or (progress is None and watcher is None and in_notebook()):
             own, shares = _watchers(config, stack)
@@ -177,8 +178,6 @@ def suggest(
     table to fill in. Gives {"runs": [...], "interval": level, "notes": [...]}, where each run has
     "inputs", the expected "outputs", their "intervals", and any "formulas".
     """
-    from threadpoolctl import threadpool_limits
-
     from tfann.design.goal import Wish, read_goal
     from tfann.design.suggest import suggest as next_runs
     from tfann.design.trials import read_trials
@@ -188,12 +187,12 @@ def suggest(
     if path := Path(output) if output else None:
         if names_a_picture(path):
             raise TfannError(f"Cannot write the runs to {path}. Name a .csv or .xlsx file.")
-        guard.check(path)
+        guard.check(path, keeps_edits=True)
     aims = {"maximize": maximize, "minimize": minimize, "want": want}
     wish = Wish.of(confidence, **aims, require=require, fix=fix, bounds=bounds)
     level = (confidence or LEVEL) if interval is None else interval
     # NumPy and SciPy each have a pool of threads, and on small matrices they hinder each other.
-    with collected_notes() as notes, config.placing_errors(), threadpool_limits(1, "blas"):
+    with collected_notes() as notes, config.placing_errors(), one_blas_thread():
         trials = read_trials(data, config, wish)
         goal = read_goal(trials.problem.schema, wish, extrapolates=True)
         found = next_runs(trials, goal, runs, level)

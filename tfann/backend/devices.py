@@ -45,6 +45,10 @@ def gpu_count() -> int:
         return len(tf.config.get_visible_devices("GPU"))
 
 
+def has_real_gpu() -> bool:
+    return not _gpu_is_simulated.get() and gpu_count() > 0
+
+
 @dataclass(frozen=True)
 class Device:
     is_gpu: bool

@@ -5,42 +5,58 @@ import io
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, suppress
 
-from tfann.backend.process import may_start_gpus, refuse_forked_tensorflow
+from tfann.backend.process import may_start_gpus, refuse_forked_backend, shared
 from tfann.errors import TfannError, import_extra
 from tfann.files import write_failure
 from tfann.text import shown
 
 # For each backend, the setting under which it does not even open the GPU's driver.
 _CPU_ONLY = {"tensorflow": ("TF_ENABLED_DEVICE_TYPES", "CPU"), "jax": ("JAX_PLATFORMS", "cpu")}
+_GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
+# Unless the user says otherwise: no chatter, and no claim on nearly all of a GPU's memory.
+_DEFAULTS = {"TF_CPP_MIN_LOG_LEVEL": "3", "XLA_PYTHON_CLIENT_PREALLOCATE": "false", _GROWTH: "true"}
 
 
+@shared
 @contextmanager
-def quiet() -> Iterator[None]:
-    """Hold back what native code writes to standard error, unless the block is our fault."""
+def _diverted_errors() -> Iterator[Callable[[], object]]:
+    """Gives what passes on all that was held back so far."""
     if sys.stderr is None or sys.__stderr__ is None:  # descriptor 2 may be someone's file
         with redirect_stderr(io.StringIO()):
-            yield
+            yield lambda: None
         return
     with suppress(OSError):
         sys.stderr.flush()
     with tempfile.TemporaryFile() as captured:
         saved = os.dup(2)
         os.dup2(captured.fileno(), 2)
+
+        def pass_on() -> None:
+            captured.seek(0)
+            os.write(saved, captured.read())
+
         try:
-            yield
-        except Exception as error:
-            if not isinstance(error, TfannError) and not write_failure(error):
-                captured.seek(0)
-                os.write(saved, captured.read())
-            raise
+            yield pass_on
         finally:
             with suppress(OSError):
                 sys.stderr.flush()
             os.dup2(saved, 2)
             os.close(saved)
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back what native code writes to standard error, unless the block is our fault."""
+    with _diverted_errors() as pass_on:
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, TfannError) and not write_failure(error):
+                pass_on()
+            raise
 
 
 def _known(backend: str) -> str:
@@ -54,7 +70,7 @@ def _known(backend: str) -> str:
 
 @contextmanager
 def _environment(settings: dict[str, str]) -> Iterator[None]:
-    """For the import alone, so that child processes keep their GPUs."""
+    """For the start alone, so that the user's program and its children see no change."""
     earlier = {name: os.environ[name] for name in settings if name in os.environ}
     os.environ.update(settings)
     try:
@@ -77,15 +93,22 @@ def _uncollected() -> Iterator[None]:
             gc.enable()
 
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-# Both backends would otherwise take nearly all of a GPU's memory at once.
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-_backend = os.environ["KERAS_BACKEND"] = _known(os.environ.get("KERAS_BACKEND") or "tensorflow")
+def _grow_memory_on_demand() -> None:
+    """TensorFlow would read its variable for that only later, when it is gone."""
+    import tensorflow as tf
 
+    with suppress(RuntimeError, ValueError):  # the user's program has set the devices up
+        for gpu in tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.set_memory_growth(gpu, True)
+
+
+_backend = _known(os.environ.get("KERAS_BACKEND") or "tensorflow")
 # A backend that the user's program has imported already keeps the devices that it has.
 WITHOUT_GPUS = not may_start_gpus.get() and _backend not in sys.modules
-_settings = dict([_CPU_ONLY["tensorflow"], _CPU_ONLY[_backend]]) if WITHOUT_GPUS else {}
+_settings = {name: os.environ.get(name, value) for name, value in _DEFAULTS.items()}
+_settings["KERAS_BACKEND"] = _backend
+if WITHOUT_GPUS:
+    _settings |= [_CPU_ONLY["tensorflow"], _CPU_ONLY[_backend]]
 
 with quiet(), _environment(_settings), _uncollected():
     if _backend == "jax":
@@ -93,13 +116,17 @@ with quiet(), _environment(_settings), _uncollected():
     import keras
     from keras import ops
 
-ON_JAX = _known(keras.backend.backend()) == "jax"
+    ON_JAX = _known(keras.backend.backend()) == "jax"
+    if ON_JAX:
+        sys.modules["jax"].devices()  # it reads its variables now
+    if sys.modules.get("tensorflow") and not WITHOUT_GPUS and _settings[_GROWTH] == "true":
+        _grow_memory_on_demand()
 
 
 @contextmanager
 def on_cpu() -> Iterator[None]:
     """For writing and checking exports: a GPU's TF32 products keep only three digits."""
-    refuse_forked_tensorflow()
+    refuse_forked_backend()
     with quiet(), keras.device("cpu:0"):
         yield
 

@@ -14,13 +14,13 @@ from tfann.schema.given import find, read_value
 from tfann.text import did_you_mean, listed, shown, width
 
 _TOKEN = re.compile(
-    r"""\s*(?:
+    r"""
         (?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
       | (?P<name>[^\W0-9][\w.]*)
       | `(?P<quoted>(?:[^`]|``)+)`
       | (?P<text>"[^"]*"|'[^']*')
       | (?P<sign>\*\*|<=|>=|=>|=<|==|!=|\S)
-    )""",
+    """,
     re.VERBOSE,
 )
 _SPELLINGS = {
@@ -117,7 +117,7 @@ def _fold(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _tokens(text: str) -> Iterator[_Token]:
     for match in _TOKEN.finditer(text):
-        kind, start = str(match.lastgroup), match.end() - len(match[0].lstrip())
+        kind, start = str(match.lastgroup), match.start()
         own = match[kind].replace("``", "`") if kind == "quoted" else match[kind]
         yield _Token(kind, _SPELLINGS.get(own, own) if kind == "sign" else own, start, match.end())
     yield _Token("end", "", len(text), len(text) + 1)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.optimize import minimize
 
 from tfann.design.measures import Measure, Measures
@@ -90,8 +91,12 @@ class Polisher:
 
         first, constraints = measured(np.zeros(len(moves)).tobytes()), []
         for name, kind in kinds.items():
-            if (can_change := first[name][1].any(axis=1)).any():  # others would stall it
-                constraints.append({"type": kind, **term(name, can_change)})
+            rows = np.flatnonzero(first[name][1].any(axis=1))  # others would stall it
+            if len(rows) > len(moves) and kind == "eq":
+                # SciPy would overrun its workspace, so it gets those that differ most.
+                rows = rows[qr(first[name][1][rows].T, mode="r", pivoting=True)[1][: len(moves)]]
+            if len(rows):
+                constraints.append({"type": kind, **term(name, rows)})
         bounds = np.column_stack([-start[is_free], 1 - start[is_free]]) if is_alone else None
         # Scaled to a slope of about 1, which also lifts small misses above SLSQP's tolerance.
         gain = 1 / np.sqrt(first[aim][0] + _MARGIN**2) if aim == "misses" else 1.0

@@ -15,6 +15,7 @@ from tfann.tables.dates import DAY
 from tfann.text import listed
 
 _ROUNDED = 0.05  # of a range
+_FARTHEST = 1e12  # times the data's size; beyond it, a float has few digits left for the data
 _FAR = 10  # ranges, as far as a computed input may follow others
 
 
@@ -69,6 +70,13 @@ class Space:
                 ends[:, index] = limit.values
             else:
                 ends[:, index] = limit.values.clip(least, most)
+            sizes = ends[:, index], trained[:, index]
+            asked, known = np.abs(np.log(sizes) if self.columns[index].log else sizes).max(axis=1)
+            if asked > _FARTHEST * max(known, 1):
+                raise TfannError(
+                    f"{limit.text} reaches so far that the data is a mere point beside it. Give "
+                    "values that could be set, or leave an end out."
+                )
         is_beyond = (ends[0] < trained[0]) | (ends[1] > trained[1])
         limited = {limit.input for limit in goal.limits}
         for tie in (tie for tie in self.ties.ties if is_beyond[tie.inputs].any()):

@@ -1,19 +1,18 @@
 """A table of experiments: the runs that were made, those under way, and a sheet for the next."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfann.config.keys import Config, Files
+from tfann.config.keys import Config
 from tfann.config.reading import read_config
 from tfann.design.answers import Answers
 from tfann.design.goal import Wish
 from tfann.design.roles import with_roles
-from tfann.errors import TfannError
-from tfann.notes import muted, note
+from tfann.notes import note
 from tfann.schema import review
 from tfann.schema.dataset import surveyed_dataset
 from tfann.schema.encoding import Kind
@@ -24,26 +23,11 @@ from tfann.schema.matching import input_values
 from tfann.schema.roles import Role
 from tfann.schema.survey import Survey, survey
 from tfann.store.guard import Guard
-from tfann.tables.numbers import as_text
-from tfann.tables.read import read_blocks
+from tfann.tables.dates import duration_text
 from tfann.tables.table import is_predicted
 from tfann.tables.write import write_file
-from tfann.text import counted, shown
+from tfann.text import counted
 from tfann.training.problem import Objective, Problem
-
-
-def _filled_in(path: Path, results: list[str]) -> str | None:
-    """A result that the table at `path` has values of."""
-    with suppress(TfannError), muted():
-        for table in read_blocks(path, Files()) if path.is_file() else ():
-            for name in results:
-                index = table.find(name)
-                if (
-                    index is not None
-                    and "".join(as_text(table.columns[index]).fill_null("").to_pylist()).strip()
-                ):
-                    return name
-    return None
 
 
 @dataclass(frozen=True)
@@ -54,11 +38,6 @@ class Trials:
 
     def write_next(self, runs: Answers, path: Path, guard: Guard) -> None:
         """The table's own columns, with what never changed filled in, and then what to expect."""
-        if name := _filled_in(path, runs.schema.output_names()):
-            raise TfannError(
-                f"{path} holds results for {shown(name)}, which the output would overwrite. "
-                "Choose another name for the output."
-            )
         found, columns = self.found, {}
         for profile, reason in zip(found.profiles, found.reasons, strict=True):
             column = profile.column
@@ -69,8 +48,15 @@ class Trials:
                 columns[column.name] = as_cells(column, cells)
         # Without the formulas' values, which a later reading would take for columns of the table.
         plain = replace(runs, goal=replace(runs.goal, aims=(), requirements=()))
-        with guard.replacing(path) as draft:
-            write_file([plain.block(columns | runs.inputs(), found.table.source)], draft)
+        columns |= runs.inputs()
+        for column in (profile.column for profile in found.profiles):
+            if column.is_duration and column.name in columns:  # as the table's other cells are
+                columns[column.name] = [
+                    None if cell is None else duration_text(timedelta(seconds=cell))
+                    for cell in columns[column.name]
+                ]
+        with guard.replacing(path, keeps_edits=True) as draft:
+            write_file([plain.block(columns, found.table.source)], draft)
 
 
 def read_trials(data: Any, config: Config, wish: Wish) -> Trials:

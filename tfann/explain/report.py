@@ -53,11 +53,11 @@ def _legend(fitted: Fitted, config: Config) -> str:
 
 def _write_figures(drawn: list[Plot], folder: Path, guard: Guard) -> None:
     for plot, suffix in product(drawn, (".svg", ".csv")):  # all or none
-        guard.check(folder / (plot.name + suffix), is_named=False)
+        guard.check(folder / (plot.name + suffix), keeps_edits=True)
     for plot in drawn:
-        with guard.replacing(folder / f"{plot.name}.svg", is_named=False) as draft:
+        with guard.replacing(folder / f"{plot.name}.svg", keeps_edits=True) as draft:
             draft.write_text(plot.figure.svg, "utf-8")
-        with guard.replacing(folder / f"{plot.name}.csv", is_named=False) as draft:
+        with guard.replacing(folder / f"{plot.name}.csv", keeps_edits=True) as draft:
             write_file([own_block(plot.figure.numbers)], draft)
 
 

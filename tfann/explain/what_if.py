@@ -33,12 +33,16 @@ def _even_steps(column: Column, low: float, high: float, steps: int) -> np.ndarr
     return np.unique(values)
 
 
-def _swept(column: Column, given: Any, steps: int) -> np.ndarray:
+def _swept(column: Column, given: Any) -> np.ndarray | tuple[float, float]:
+    """The values, or the ends of a range."""
     if column.levels:
         return np.arange(len(column.levels)) if given is None else read_values(column, given)
     is_range = isinstance(given, str) and ":" in given and "," not in given
     if given is None or is_range or (isinstance(given, tuple) and len(given) == 2):
-        return _even_steps(column, *read_range(column, given or ":"), steps)
+        low, high = read_range(column, given or ":")
+        if math.isinf(high - low):
+            raise TfannError(f"The range of {shown(column.name)} is too wide to step. Narrow it.")
+        return (low, high) if low < high else np.array([low])
     return read_values(column, given)
 
 
@@ -63,14 +67,19 @@ def what_if_values(
     columns = fitted.schema.inputs
     if not 2 <= whole(steps, "number of steps") <= _MOST_CELLS:
         raise TfannError(f"The number of steps is {steps:,}; ask for 2 to {_MOST_CELLS:,}.")
-    axes = {i: _swept(columns[i], own, steps) for i, own in by_input(sweep, columns).items()}
+    asked = {i: _swept(columns[i], own) for i, own in by_input(sweep, columns).items()}
     for index, own in by_input(at, columns).items():
-        if index in axes:
+        if index in asked:
             raise TfannError(f"{shown(columns[index].name)} is both set and swept. Keep one.")
-        axes[index] = np.array([read_value(columns[index], own)])
-    count = math.prod(map(len, axes.values()))
+        asked[index] = np.array([read_value(columns[index], own)])
+    count = math.prod(steps if isinstance(own, tuple) else len(own) for own in asked.values())
     if count * len(columns) > _MOST_CELLS:
         raise TfannError(f"The sweeps make {count:,} rows. Take fewer steps, or fewer inputs.")
+    axes = {
+        index: _even_steps(columns[index], *own, steps) if isinstance(own, tuple) else own
+        for index, own in asked.items()
+    }
+    count = math.prod(map(len, axes.values()))  # whole seconds may be fewer than the steps
     given, repeats = {}, count
     for index, own in axes.items():
         repeats //= len(own)

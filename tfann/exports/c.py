@@ -53,12 +53,14 @@ static void NAME_curve(const REAL *knots, const REAL *values, int count, int dep
         out[d] = (1 - t) * values[k * depth + d] + t * values[(k + 1) * depth + d];
 }
 """
+_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++")  # any other file is included, perhaps in several
 _PROBE = "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n"
 _DRIVER = """
 #include <stdio.h>
 int main(void) {
     REAL in[NAME_INPUTS], out[NAME_OUTPUTS];
-    while (fread(in, sizeof in, 1, stdin)) {
+    FILE *rows = fopen("tfann-check.bin", "rb");
+    while (fread(in, sizeof in, 1, rows)) {
         NAME_predict(in, out);
         for (int i = 0; i < NAME_OUTPUTS; i++) printf("%.17g ", (double)out[i]);
     }
@@ -168,7 +170,7 @@ def _description(interface: Interface, body: _Body) -> list[str]:
 def write(interface: Interface, path: Path) -> None:
     name, real, body = _name(path), _real(interface), _Body(interface, _name(path))
     inputs, outputs = len(interface.schema.inputs), interface.schema.output_count
-    linkage = "static inline " if path.suffix == ".h" else ""
+    linkage = "" if path.suffix.lower() in _SOURCES else "static inline "
     signature = f"{linkage}int {name}_predict(const {real} inputs[{inputs}], {real} y[{outputs}])"
     has_curves = any(member.curves for member in interface.fitted.network.members)
     flags = ", ".join(f"{name}_{flag} = {1 << bit}" for bit, flag in enumerate(_FLAGS))
@@ -208,7 +210,8 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     source.write_bytes(path.read_bytes() + _filled(_DRIVER, interface, _name(path)).encode())
     run_program(command)
     values = values.astype(np.float32 if interface.is_float32 else np.float64)
-    return np.array(run_program([program.absolute()], values.tobytes("C")).split(), float)
+    values.tofile(path.with_name("tfann-check.bin"))  # on Windows, standard input is text
+    return np.array(run_program([program.absolute()], folder=path.parent).split(), float)
 
 
 FORMAT = Format(

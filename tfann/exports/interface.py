@@ -11,6 +11,7 @@ import numpy as np
 
 from tfann.exports.steps import lowered
 from tfann.model.fitted import Fitted
+from tfann.schema.cells import marker_forms, numbers_among
 from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Column, Feature, FeatureKind, Kind
 from tfann.schema.levels import Lookup, lookup
@@ -68,17 +69,28 @@ def _shifted_column(column: Column, offset: float) -> Column:
     return replace(column, low=low, high=high, center=center, markers=markers, spare_markers=spare)
 
 
+def _with_all_markers(column: Column, missing: tuple[str, ...], is_float32: bool) -> Column:
+    """Every number that `predict` takes for one."""
+    if column.kind is not Kind.NUMBER:
+        return column
+    markers, spare = column.markers + numbers_among(missing), column.spare_markers
+    if not is_float32:
+        markers, spare = marker_forms(markers), marker_forms(spare)
+    return replace(column, markers=markers, spare_markers=spare)
+
+
 class Interface:
-    """`schema` is the model's own, moved by the offsets that float32 needs."""
+    """`schema` is the model's own, moved by the offsets that float32 needs. `inputs` are not."""
 
     def __init__(self, fitted: Fitted, is_float32: bool = False) -> None:
         self.fitted, self.is_float32 = fitted, is_float32
         schema = fitted.schema
+        self.inputs = [_with_all_markers(c, schema.missing, is_float32) for c in schema.inputs]
         self.input_offsets = np.array([_offset(c) if is_float32 else 0.0 for c in schema.inputs])
         self.output_offsets = np.array([_offset(c) if is_float32 else 0.0 for c in schema.targets])
         self.schema = replace(
             schema,
-            inputs=tuple(map(_shifted_column, schema.inputs, self.input_offsets.tolist())),
+            inputs=tuple(map(_shifted_column, self.inputs, self.input_offsets.tolist())),
             targets=tuple(map(_shifted_column, schema.targets, self.output_offsets.tolist())),
             features=tuple(
                 _shifted_feature(f, float(self.input_offsets[f.input])) for f in schema.features
@@ -90,7 +102,7 @@ class Interface:
         self.label_name = identifiers(["predict"], "", self.input_names + self.output_names)[0]
 
     def input_text(self, index: int, has_strings: bool) -> str:
-        column, offset = self.fitted.schema.inputs[index], self.input_offsets[index]
+        column, offset = self.inputs[index], self.input_offsets[index]
         if column.levels:
             levels = (
                 quoted(v) if has_strings else f"{n} = {quoted(v)}"
@@ -104,7 +116,8 @@ class Interface:
         if offset:
             text += f", MINUS {offset:.15g}"
         text += f"; trained on {column.show(column.low)} to {column.show(column.high)}"
-        return text + "".join(f"; {marker:g} means missing" for marker in column.markers)
+        markers = dict.fromkeys(f"{marker:g}" for marker in column.markers)
+        return text + "".join(f"; {marker} means missing" for marker in markers)
 
     def description(self, has_strings: bool = False) -> list[str]:
         schema, lines = self.fitted.schema, ["Inputs, in order:"]

@@ -34,6 +34,9 @@ def _moment(cell, zone):
     """Seconds since 1970. A time without a zone is in that of the training times."""
     if isinstance(cell, str):
         cell = datetime.datetime.fromisoformat(cell) if cell else None
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]").item()
+    cell = getattr(cell, "start_time", cell)  # of a period
     if not isinstance(cell, datetime.date) or cell != cell:
         return cell if isinstance(cell, (int, float)) else nan
     if not isinstance(cell, datetime.datetime):
@@ -52,12 +55,13 @@ def _moment(cell, zone):
 def _values(cells, kind, codes, zone):
     if codes:
         return np.array([_code(cell, *codes) for cell in np.atleast_1d(np.asarray(cells, object))])
+    if kind == "date" and (own := getattr(cells, "to_pylist", getattr(cells, "to_list", None))):
+        cells = np.array(own(), object)  # NumPy's own times have no zone
     cells = np.atleast_1d(cells)
     if cells.dtype.kind == "m":
         return cells / np.timedelta64(1, "s")
     if kind == "date" and cells.dtype.kind in "MOU":
-        cells = cells.astype("datetime64[us]") if cells.dtype.kind == "M" else cells
-        return np.array([_moment(cell, zone) for cell in cells.tolist()], float)
+        return np.array([_moment(cell, zone) for cell in cells], float)
     return cells.astype(float)
 
 

@@ -22,9 +22,8 @@ class Check:
 
 def _odd_cells(interface: Interface, guards_inputs: bool) -> tuple[list[tuple[int, float]], int]:
     """Each an input and a value; and how many, at the end, must give no prediction."""
-    schema = interface.fitted.schema
     gaps, markers, faults = [], [], []
-    for index, column in enumerate(schema.inputs):
+    for index, column in enumerate(interface.inputs):
         if column.has_missing or (guards_inputs and index < _MOST_GAPS):
             gaps.append((index, np.nan))
         if guards_inputs:
@@ -33,8 +32,8 @@ def _odd_cells(interface: Interface, guards_inputs: bool) -> tuple[list[tuple[in
                 faults.append((index, float(len(column.levels))))
             # Beside an offset, or in a sheet's days, a marker is not exactly itself.
             if index < _MOST_GAPS and not interface.input_offsets[index] and not column.is_duration:
-                faults += [(index, marker) for marker in column.spare_markers[:1]]
-    if len(schema.inputs) == 1:  # a workbook leaves a wholly empty row blank
+                faults += [(index, marker) for marker in column.spare_markers[-1:]]
+    if len(interface.inputs) == 1:  # a workbook leaves a wholly empty row blank
         return faults, len(faults)
     return gaps + markers + faults, len(faults)
 
@@ -75,10 +74,9 @@ def compare(interface: Interface, found: np.ndarray, expected: np.ndarray, what:
 
 
 def check(form: Format, interface: Interface, draft: Path) -> Check:
-    schema = interface.fitted.schema
     values, is_faulty = _check_rows(interface, form.guards_inputs)
     given = values - interface.input_offsets
-    for index, column in enumerate(schema.inputs):
+    for index, column in enumerate(interface.inputs):
         values[np.isin(values[:, index], column.markers), index] = np.nan
     if interface.is_float32:  # judge the arithmetic, not the rounding of the inputs themselves
         values += given.astype(np.float32) - given

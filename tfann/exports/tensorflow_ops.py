@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfann.backend.process import refuse_forked_tensorflow
+from tfann.backend.process import refuse_forked_backend
 from tfann.backend.startup import quiet
 from tfann.exports.interface import Interface
 from tfann.exports.tensors import flag, program
@@ -23,7 +23,7 @@ _SHARED = "less_equal equal abs floor log exp sin minimum maximum tanh erf softm
 @contextmanager
 def on_cpu() -> Iterator[None]:
     """TensorFlow's own scope, since Keras may be running on JAX."""
-    refuse_forked_tensorflow()
+    refuse_forked_backend()
     with quiet(), tf.device("CPU"):
         yield
 

@@ -11,7 +11,7 @@ from tfann.model.network import Network
 from tfann.model.outcome import Outcome
 from tfann.model.region import Region
 from tfann.model.ties import Tie
-from tfann.schema.encoding import Schema
+from tfann.schema.encoding import UNSEEN, Schema
 
 Forward = Callable[[np.ndarray], np.ndarray]  # from features to outputs
 HISTORY_COLUMNS = ("step", "loss", "accuracy", "held_out_loss", "seconds")
@@ -106,6 +106,9 @@ class Fitted:
                 "out. Train again with `folds: 5` or with `validate_data_path`."
             )
         distance = self._distance(values, x)
+        # One level alone shows nothing of how far another may lie.
+        is_sole = [len(column.levels) == 1 for column in self.schema.inputs]
+        distance[(values[:, is_sole] == UNSEEN).any(axis=1)] = np.inf
         halves = []
         for index, target in enumerate(self.schema.targets):
             half = self.calibrations[index].half_width(level, x, outputs[:, index], distance)

@@ -12,6 +12,7 @@ QUANTILES = 64
 _FEW_SETTINGS, _DIGITS = 8, 3
 _BLURRED_ROWS = 3  # a measured value is kept only as a mean of so many
 _LEFTOVER_DEVIATIONS = 2.8  # about how many the region leaves beside its axes
+_MOST_SETS, _SET_INPUTS = 64, 2000  # the latter is sets x inputs, which bounds the time
 _LEAST_WITHIN = 0.05  # of the variance, which lies inside the clusters
 
 
@@ -146,10 +147,24 @@ def _scores(fitted: Fitted, count: int, rng: np.random.Generator) -> np.ndarray:
     return scores
 
 
-def made_up_rows(fitted: Fitted, rounds: int = 1) -> np.ndarray:
-    """(rounds x QUANTILES, inputs): each input has its own spread, and they move together."""
-    rng = np.random.default_rng(0)
+def _drawn_rows(fitted: Fitted, rounds: int, rng: np.random.Generator) -> np.ndarray:
     scores = _scores(fitted, rounds * QUANTILES, rng)
     rising = np.repeat(fitted.quantiles.T, rounds, axis=0)
     scores[rng.permuted(np.isnan(rising), axis=0)] = np.inf  # gaps fall anywhere
     return np.take_along_axis(rising, scores.argsort(axis=0).argsort(axis=0), axis=0)
+
+
+def made_up_rows(fitted: Fitted, rounds: int = 1) -> np.ndarray:
+    """(rounds x QUANTILES, inputs): each input has its own spread, and they move together.
+
+    In one round, a few rows would decide the mean of a skewed target, such as a logged one. So
+    there it is the set, of several, whose mean prediction is nearest to the mean of all.
+    """
+    rng = np.random.default_rng(0)
+    count = min(_SET_INPUTS // len(fitted.schema.inputs), _MOST_SETS)
+    if rounds > 1 or count < 2:
+        return _drawn_rows(fitted, rounds, rng)
+    sets = np.array([_drawn_rows(fitted, 1, rng) for _ in range(count)])
+    predicted = fitted.predict(np.concatenate(sets)).reshape(count, QUANTILES, -1)
+    gaps = predicted.mean(axis=1) - predicted.mean(axis=(0, 1))
+    return sets[((gaps / predicted.std(axis=(0, 1)).clip(1e-300)) ** 2).sum(axis=1).argmin()]

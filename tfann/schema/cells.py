@@ -43,10 +43,24 @@ class Cells:
     problem: str | None  # why these values must not be used
 
 
-def are_markers(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
-    """Also as float32 holds them: -999.9 is not exactly that in a Parquet file."""
+def marker_forms(markers: Sequence[float]) -> tuple[float, ...]:
+    """Each also as float32 holds it: -999.9 is not exactly that in a Parquet file."""
     with np.errstate(over="ignore"):
-        return np.isin(values, [*markers, *np.array(markers, np.float32).tolist()])
+        narrow = np.array(markers, np.float32)
+    return tuple(dict.fromkeys([*markers, *narrow[np.isfinite(narrow)].tolist()]))
+
+
+def are_markers(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
+    return np.isin(values, marker_forms(markers))
+
+
+def numbers_among(missing: Sequence[str]) -> tuple[float, ...]:
+    """The entries of the key `missing` that are numbers."""
+    numbers = []
+    for text in missing:
+        with suppress(ValueError):
+            numbers.append(float(text.replace(",", ".")))
+    return tuple(filter(np.isfinite, numbers))
 
 
 def _notation(
@@ -85,9 +99,8 @@ def _numbers(table: Table, index: int, column: Column, options: Files, is_traine
     if is_temporal(cells):
         return Parsed(np.full(len(cells), np.nan), np.arange(len(cells)))
     parsed = parse_numbers(cells, _notation(table, index, column, options, is_trained))
-    for marker in options.missing:
-        with suppress(ValueError):
-            parsed.values[are_markers(parsed.values, [float(marker.replace(",", "."))])] = np.nan
+    if markers := numbers_among(options.missing):
+        parsed.values[are_markers(parsed.values, markers)] = np.nan
     return _other_readings(parsed, cells, column)
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tfann.schema.encoding import UNSEEN
 from tfann.tables.numbers import distinct
-from tfann.tables.table import tidy
+from tfann.tables.table import FORMULA_START, tidy
 
 # Neither takes 1,000, which may be one or a thousand.
 _NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+|,(?!\d{3}$)\d+)?([eE][-+]?\d\d?)?", re.ASCII)
@@ -107,14 +107,14 @@ def find_levels(
 
 
 def _other_spellings(level: str, is_answer: bool) -> list[str]:
-    """What a level becomes on a trip through a float or a truth value."""
+    """What a level becomes on a trip through a float, a truth value or a CSV file."""
     if is_answer:
         truth = _ANSWERS[_plain(level).casefold()]
         return [str(truth), str(int(truth)), str(float(truth))]
     if _NUMBER.fullmatch(level):
         text = repr(float(level.replace(",", ".")))
         return [text, text.removesuffix(".0")]
-    return []
+    return [f"'{level}"] if re.match(FORMULA_START, level) else []
 
 
 def _of_one_owner(pairs: list[tuple[str, float]]) -> dict[str, float]:

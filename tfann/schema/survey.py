@@ -136,7 +136,8 @@ def _total_rows(table: Table, profiles: list[Profile], named: Named) -> np.ndarr
     return np.concatenate(rows)
 
 
-def _worth(table: Table, profile: Profile, config: Config, is_declared: bool) -> Reason:
+def worth(table: Table, profile: Profile, is_declared: bool, is_raw: bool = False) -> Reason:
+    """`is_declared` as a category. Raw numbers, which are not scaled, are all used as given."""
     column, present = profile.column, profile.present
     if table.traits_of(profile.index).is_unread:
         return Reason.FREE_TEXT
@@ -146,7 +147,7 @@ def _worth(table: Table, profile: Profile, config: Config, is_declared: bool) ->
         return Reason.USEFUL
     if not len(present):
         return Reason.EMPTY
-    if column.kind is Kind.NUMBER and config.scaling_in_effect == "none":
+    if column.kind is Kind.NUMBER and is_raw:
         return Reason.USEFUL
     if column.low == column.high and len(present) > _FLAG_SHARE * len(profile.values):
         return Reason.CONSTANT
@@ -175,7 +176,8 @@ def _reason(table: Table, profile: Profile, named: Named, config: Config) -> Rea
         return Reason.NOT_IN_FEATURES
     if profile.index in named["increasing"] + named["decreasing"] and len(profile.present):
         return Reason.USEFUL
-    return _worth(table, profile, config, profile.index in named["categorical"])
+    is_declared = profile.index in named["categorical"]
+    return worth(table, profile, is_declared, is_raw=config.scaling_in_effect == "none")
 
 
 def _with_telling_counters(

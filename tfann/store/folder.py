@@ -113,7 +113,7 @@ def _remove_companions(folder: Path, guard: Guard) -> None:
                 path.unlink()
                 known = [entry for entry in known if entry != digest]
             elif path.exists():
-                guard.check(path, is_named=False)
+                guard.check(path, keeps_edits=True)
     with _dispensable(folder / LEDGER):
         (folder / LEDGER).write_text("".join(f"{entry}\n" for entry in known), "ascii")
 
@@ -127,7 +127,7 @@ def save_model(folder: Path, fitted: Fitted, config: Config, companions: dict[st
         drafted = []
         for name, write in companions.items():
             with _dispensable(folder / name):
-                guard.check(folder / name, is_named=False)
+                guard.check(folder / name, keeps_edits=True)
                 write(scratch / name)
                 ready(scratch / name, folder / name)
                 drafted.append(name)

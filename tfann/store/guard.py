@@ -85,29 +85,32 @@ class Guard:
                 "relies on. Choose another name for the output."
             )
 
-    def check(self, path: Path, is_named: bool = True, sheets: Sequence[str] = ()) -> None:
-        """`is_named` is False where tfann chose the name. `sheets` are those of a new workbook."""
+    def check(self, path: Path, keeps_edits: bool = False, sheets: Sequence[str] = ()) -> None:
+        """`keeps_edits` is for a name that tfann chose, and for a sheet that is to be filled in.
+
+        `sheets` are those of a new workbook.
+        """
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise TfannError(f"Cannot write {path}: it is a device or a pipe. Name a file.")
         self.refuse_input(path)
-        if not is_named and path.exists() and not is_ours(path):
+        if keeps_edits and path.exists() and path.stat().st_size and not is_ours(path):
             raise TfannError(
-                f"{path} is not as tfann wrote it, so it is left alone. Move it, or choose "
-                "another folder."
+                f"{path} is not as tfann wrote it, so it is left alone in case it holds "
+                "results or other work. Move it, or choose another place for the output."
             )
         _refuse_other_sheets(path, sheets)
 
     @contextmanager
     def replacing(
-        self, path: Path, is_named: bool = True, sheets: Sequence[str] = ()
+        self, path: Path, keeps_edits: bool = False, sheets: Sequence[str] = ()
     ) -> Iterator[Path]:
         """Yield a draft's path. The draft takes the place of `path` only if the block succeeds."""
         with writing(path):
-            self.check(path, is_named, sheets)
+            self.check(path, keeps_edits, sheets)
             with staging(path.resolve().parent) as scratch:
                 draft = scratch / path.name
                 yield draft
-                if draft.is_file() and (not is_named or self._owner(path)):
+                if draft.is_file() and (keeps_edits or self._owner(path)):
                     record(draft, path.parent)
                 ready(draft, path)
                 put_in_place(draft, path.resolve())

@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 
 from tfann.errors import TfannError
+from tfann.tables.dates import date_readings, time_readings
 from tfann.tables.numbers import readings
 from tfann.tables.shape import Row, Shape, filled, is_value
 from tfann.text import shown
@@ -21,6 +22,7 @@ _UNIT = re.compile(
 _SETTING = re.compile(r".*[:=].*")
 # They may name a column of text, but none of numbers.
 _SETTING_NAME = re.compile(r"operator|user|author|instrument|title|project|file ?name", re.I)
+_YEAR = re.compile(r"(19|20)\d\d")
 _LEAST_SERIES = 3
 
 
@@ -36,6 +38,34 @@ def _is_series(cells: list[str]) -> bool:
     """Numbers that only rise or only fall, as the wavelengths that name a spectrum's columns."""
     steps = np.diff([max(values.values()) for values in map(readings, cells) if values])
     return bool((steps > 0).all() or (steps < 0).all())
+
+
+def _are_years(cells: list[str]) -> bool:
+    return all(map(_YEAR.fullmatch, cells))
+
+
+def _are_dates(cells: list[str]) -> bool:
+    return all(date_readings(cell) or time_readings(cell) for cell in cells)
+
+
+def _are_even_steps(cells: list[str]) -> bool:
+    steps = np.diff([max(values.values()) for values in map(readings, cells) if values])
+    return len(steps) >= _LEAST_SERIES - 1 and steps[0] != 0 and np.allclose(steps, steps[0])
+
+
+def is_axis(cells: list[str], below: list[list[str]], shape: Shape) -> bool:
+    """Whether a line of values names its columns, as in region,2010,2011: no row below is so."""
+
+    def values(row: list[str]) -> list[str]:
+        return [row[index].strip() for index in shape.value_columns if index < len(row)]
+
+    if len(set(values(cells))) < max(len(shape.value_columns), 2) or shape.shares_a_text(cells):
+        return False
+    marks = [_are_years, _are_dates]
+    if len(shape.value_columns) < shape.width:  # numbers alone start 1, 2, 3 too easily
+        marks.append(_are_even_steps)
+    rows = [values(row) for row in below if shape.is_data(row)]
+    return any(mark(values(cells)) and rows and not any(map(mark, rows)) for mark in marks)
 
 
 def _merit(cells: list[str], shape: Shape, is_first: bool) -> float:

@@ -7,7 +7,7 @@ from tfann import limits
 from tfann.config.keys import Files
 from tfann.errors import TfannError
 from tfann.notes import note
-from tfann.tables.header import best_header, completed, unit_share
+from tfann.tables.header import best_header, completed, is_axis, unit_share
 from tfann.tables.numbers import missing_test
 from tfann.tables.shape import Row, Shape, filled, is_blank, is_value, shape_of, statistic_named
 from tfann.tables.table import Expected, tidy
@@ -95,6 +95,8 @@ def _find_header(rows: list[Row], shape: Shape, source: str) -> Row | None:
         return best_header(list(filter(None, blocks)), shape, source)
     if data == len(rows):
         return None
+    if is_axis(rows[data][1], [cells for _, cells in rows[data + 1 :]], shape):
+        return rows[data]
     # A few names right above the data are a header that does not fit, and not a title.
     above = [c for c in rows[data - 1][1] if not missing_test(shape.missing)(c)] if data else []
     if len(above) > 1 and not any(map(is_value, above)):

@@ -1,8 +1,10 @@
 """Which files a table's path stands for: itself, a folder's parts, or a glob's matches."""
 
 import glob
-from collections.abc import Iterable
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatch
+from itertools import chain, takewhile
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,16 +37,53 @@ def _is_partition(folder: str) -> bool:
     return "=" in folder[1:]
 
 
-def _parts(path: Path) -> list[Path]:
+def _entries(folder: Path, planned: Path | None) -> set[Path]:
+    """What the folder holds, or will once the file `planned` is written."""
+    found = set(folder.iterdir()) if folder.is_dir() else set()
+    if planned and folder.resolve() in planned.parents:
+        found.add(folder / planned.relative_to(folder.resolve()).parts[0])
+    return found
+
+
+def _matches(folder: Path, pattern: tuple[str, ...], planned: Path | None) -> Iterator[Path]:
+    """As `glob.glob` with `recursive`, which cannot see a file that is only planned."""
+    if not pattern:
+        yield folder
+        return
+    first, rest = pattern[0], pattern[1:]
+    if not glob.has_magic(first):
+        yield from _matches(folder / first, rest, planned)
+        return
+    if first == "**" and rest:
+        yield from _matches(folder, rest, planned)
+    with suppress(PermissionError):
+        for entry in _entries(folder, planned):
+            if fnmatch(entry.name, first) and (first[0] == "." or entry.name[0] != "."):
+                yield from _matches(entry, pattern if first == "**" else rest, planned)
+                if pattern == ("**",):
+                    yield entry
+
+
+def _parts(path: Path, planned: Path | None = None) -> list[Path]:
+    """The files that are read for `path`. `planned` is resolved, and counts as written."""
+
+    def is_file(place: Path) -> bool:
+        return place.is_file() or (planned is not None and place.resolve() == planned)
+
+    def of_folder(folder: Path) -> Iterator[Path]:
+        for entry in _entries(folder, planned):
+            if is_file(entry) and _is_part_name(entry):
+                yield entry
+            elif _is_partition(entry.name):
+                yield from of_folder(entry)
+
     if path.is_file():
         return [path]
     if path.is_dir():
-        found = [own for own in path.iterdir() if _is_part_name(own) or _is_partition(own.name)]
-    else:
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]
-    files = (own for own in found if own.is_file() and (not path.is_dir() or _is_part_name(own)))
-    nested = (_parts(own) for own in found if own.is_dir() and _is_partition(own.name))
-    return sorted({*files, *(file for parts in nested for file in parts)})
+        return sorted(of_folder(path))
+    matches = set(_matches(Path(), path.parts, planned))
+    partitioned = (of_folder(match) for match in matches if _is_partition(match.name))
+    return sorted({*filter(is_file, matches), *chain(*partitioned)})
 
 
 def partitions(file: Path) -> dict[str, str]:
@@ -73,11 +112,5 @@ def is_part_of(file: Path, table: Path) -> bool:
     """Whether reading `table` reads `file`, or would once that is written."""
     if file.exists():
         return any(file.samefile(part) for part in _parts(table))
-    place = file.resolve()
-    if table.is_dir():
-        if not place.is_relative_to(table.resolve()):
-            return False
-        folders = place.relative_to(table.resolve()).parent.parts
-        return _is_part_name(file) and all(map(_is_partition, folders))
-    is_glob = glob.escape(str(table)) != str(table) and not table.exists()
-    return is_glob and place.match(str(table.resolve()))
+    planned = file.resolve()
+    return any(part.resolve() == planned for part in _parts(table, planned))

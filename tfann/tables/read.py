@@ -107,13 +107,13 @@ def read_blocks(
     """At least one table, none of them empty, all with the same columns."""
     first, paths = None, paths_of(data)
     if not paths and len(whole := read_python(data, expected)):
-        yield whole
+        yield whole.unguarded()
         return
     try:
         for block in _read_files(paths, options, expected):
             if first is None:
                 first = block.take(np.arange(1)).select(_real_columns(block, expected))
-            yield _aligned(block, first)
+            yield _aligned(block, first).unguarded()
     except OSError as error:
         reason = error.strerror or error
         raise TfannError(f"Cannot read {name_of(data)}: {reason}. Check it.") from None

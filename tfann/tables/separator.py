@@ -50,6 +50,16 @@ def _is_glued(cell: str) -> bool:
     return values >= 2 and 2 * values >= len(parts) and not is_value(cell)
 
 
+def _tabs_suffice(lines: list[str], width: int) -> bool:
+    """Whether each line that spaces split into a row of this width has its tabs too."""
+    rows = [line.strip().split("\t") for line in lines if len(line.split()) == width]
+    return (
+        width > 1
+        and all(len(cells) > 1 for cells in rows)
+        and all(len(cells) == width for cells in rows[len(rows) // 2 :])
+    )
+
+
 def find_separator(lines: list[str]) -> str:
     name, *cells = [line.strip() for line in lines if line.strip()] or [""]
     is_lone_name = cells and not re.search(r"[,;|\t]", name) and not is_value(name)
@@ -63,6 +73,8 @@ def find_separator(lines: list[str]) -> str:
         if not rows or (separator == WHITESPACE and not any(map(is_value, chain(*body)))):
             return -1
         width = mode(len(cells) for cells in later)
+        if separator == WHITESPACE and _tabs_suffice(lines, width):
+            return -1
         regular = sum(len(cells) == width for cells in rows) / len(rows)
         glued = sum(any(map(_is_glued, cells)) for cells in body) / len(body)
         if width == 1:  # a comma is the harmless guess for a single column

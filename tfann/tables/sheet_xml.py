@@ -5,6 +5,9 @@ import posixpath
 import re
 import zipfile
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from itertools import product
+from typing import Any
 from xml.etree import ElementTree
 
 from tfann.limits import SHEET_COLUMNS, SHEET_ROWS
@@ -31,7 +34,18 @@ _EMPTY_ODS_ROWS = re.compile(
     rb'("[^>]*>(?:<table:table-cell[^>]*/>)*</table:table-row>)'
 )
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-_ODS_VALUE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_ODS_VALUE = f"{_OFFICE}value-type"
+_ODS_SIGNS = (b"-spanned=", b":formula=", b":visibility=", b":time-value=", b">#", b">Err:")
+_ISO_DURATION = re.compile(r"(-?)P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_ERROR = re.compile(r"#[^\W\d_][\w/]*[!?]?|Err:\d+")
+
+
+@dataclass(frozen=True)
+class ErrorValue:
+    """As calamine's CellError, which cannot be made in Python."""
+
+    value: str
 
 
 @dataclass(frozen=True)
@@ -43,6 +57,7 @@ class SheetFacts:
     packed: tuple[str, bytes] | None = None  # a part of the file, with its far cells drawn in
     rows: list[int] | None = None  # where each row and column of the packed sheet really is
     columns: list[int] | None = None
+    misread: dict[Cell, Any] = field(default_factory=dict)  # what these cells really hold
 
 
 def _column(letters: bytes) -> int:
@@ -54,13 +69,23 @@ def _attribute(attributes: bytes, name: bytes) -> bytes:
     return match[1] if match else b""
 
 
+def _stored_name(archive: zipfile.ZipFile, part: str) -> str:
+    """Spreadsheet programs overlook the letter case and the kind of slash."""
+    names = {name.replace("\\", "/").lower().lstrip("/"): name for name in archive.namelist()}
+    return names[posixpath.normpath(part.replace("\\", "/")).lower().lstrip("/")]
+
+
+def _read(archive: zipfile.ZipFile, part: str) -> bytes:
+    return archive.read(_stored_name(archive, part))
+
+
 def _part_of(archive: zipfile.ZipFile, sheet: str) -> str:
-    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    book = ElementTree.fromstring(_read(archive, "xl/workbook.xml"))
     entry = next(e for e in book.iterfind(".//{*}sheet") if e.get("name") == sheet)
     link = next(value for name, value in entry.items() if name.endswith("}id"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    links = ElementTree.fromstring(_read(archive, "xl/_rels/workbook.xml.rels"))
     target = next(e.get("Target", "") for e in links if e.get("Id") == link)
-    return posixpath.normpath(posixpath.join("xl", target)).lstrip("/")
+    return _stored_name(archive, posixpath.join("xl", target.replace("\\", "/")))
 
 
 def _without_summaries(formulas: dict[Cell, str]) -> dict[Cell, str]:
@@ -122,7 +147,7 @@ def _packed(xml: bytes) -> tuple[bytes, list[int], list[int]]:
 def xlsx_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
     part = _part_of(archive, sheet)
     xml = archive.read(part)
-    awaits_calculation = b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
+    awaits_calculation = b'fullCalcOnLoad="1"' in _read(archive, "xl/workbook.xml")
     facts = SheetFacts(_uncalculated(xml, awaits_calculation), *_hidden(xml))
     extent = _EXTENT.search(xml, 0, 10_000)
     area = (_column(extent[1]) + 1) * int(extent[2]) if extent else 0
@@ -136,10 +161,22 @@ def _repeats(element: ElementTree.Element, name: str) -> int:
     return int(element.get(f"{_ODS}number-{name}", 1))
 
 
+def _misread(cell: ElementTree.Element) -> Any:
+    """Calamine takes an error for the 0 that is stored with it, and a long duration for text."""
+    if span := _ISO_DURATION.fullmatch(cell.get(f"{_OFFICE}time-value", "")):
+        days, hours, minutes, seconds = (float(part or 0) for part in span.groups()[1:])
+        length = timedelta(days, seconds, minutes=minutes, hours=hours)
+        if span[1] or length.days:
+            return -length if span[1] else length
+    shown = "".join(text for part in cell.iterfind("{*}p") for text in part.itertext())
+    is_typed = cell.get(_ODS_VALUE) == "string" and f"{_ODS}formula" not in cell.attrib
+    return ErrorValue(shown) if _ERROR.fullmatch(shown) and not is_typed else None
+
+
 def ods_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
     xml, cuts = _EMPTY_ODS_ROWS.subn(rb"\g<1>1000\2", archive.read("content.xml"))
     packed = ("content.xml", xml) if cuts else None
-    if not any(sign in xml for sign in (b"-spanned=", b":formula=", b":visibility=")):
+    if not any(sign in xml for sign in _ODS_SIGNS):
         return SheetFacts(packed=packed)
     tables = ElementTree.fromstring(xml).iter(f"{_ODS}table")
     table = next(own for own in tables if own.get(f"{_ODS}name") == sheet)
@@ -151,7 +188,7 @@ def ods_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
             if element.get(f"{_ODS}visibility", "visible") != "visible":
                 places.update(range(start, min(end, SHEET_ROWS)))
             start = end
-    merges, formulas, row = [], {}, 0
+    merges, formulas, misread, row = [], {}, dict[Cell, Any](), 0
     for cells in table.iter(f"{_ODS}table-row"):
         column = 0
         for cell in cells:
@@ -164,7 +201,11 @@ def ods_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
             formula = cell.get(f"{_ODS}formula")
             if formula and _ODS_VALUE not in cell.attrib and not len(cell):
                 formulas[row, column] = formula.removeprefix("of:")
-            column += _repeats(cell, "columns-repeated")
+            columns = range(column, column + _repeats(cell, "columns-repeated"))
+            if (value := _misread(cell)) is not None:
+                rows = range(row, row + _repeats(cells, "rows-repeated"))
+                misread |= dict.fromkeys(product(rows, columns), value)
+            column = columns.stop
         row += _repeats(cells, "rows-repeated")
     return SheetFacts(
         _without_summaries(formulas),
@@ -172,4 +213,5 @@ def ods_facts(archive: zipfile.ZipFile, sheet: str) -> SheetFacts:
         frozenset(hidden["columns"]),
         tuple(merges),
         packed,
+        misread=misread,
     )

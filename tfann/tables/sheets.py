@@ -65,17 +65,17 @@ def _spread(sheet: Sheet, first: Cell, last: Cell) -> None:
             covered[left:right] = [cells[left] for _ in covered[left:right]]
 
 
-def _with_formulas(values: list[list[Any]], facts: SheetFacts) -> list[list[Any]]:
+def _corrected(values: list[list[Any]], facts: SheetFacts) -> list[list[Any]]:
     """Calamine leaves out a formula with no result, and so perhaps a whole last column."""
     cells = {}
-    for (row, column), formula in facts.uncalculated.items():
+    for (row, column), value in (facts.uncalculated | facts.misread).items():
         row = bisect_left(facts.rows, row) if facts.rows else row
-        cells[row, bisect_left(facts.columns, column) if facts.columns else column] = formula
+        cells[row, bisect_left(facts.columns, column) if facts.columns else column] = value
     width = max(len(values[0]) if values else 0, *(column + 1 for _, column in cells))
     values = [*values, *([] for _ in range(max(row for row, _ in cells) + 1 - len(values)))]
     values = [own + [""] * (width - len(own)) for own in values]
-    for (row, column), formula in cells.items():
-        values[row][column] = formula
+    for (row, column), value in cells.items():
+        values[row][column] = value
     return values
 
 
@@ -87,8 +87,8 @@ def _load(book: CalamineWorkbook, path: Path, name: str) -> Sheet:
     own = _with_part(path, *facts.packed) if facts.packed else book
     loaded = own.get_sheet_by_name(name, load_merged_cells=suffix != ".ods")
     values: list[list[Any]] = loaded.to_python(skip_empty_area=False, preserve_errors=True)
-    if facts.uncalculated:
-        values = _with_formulas(values, facts)
+    if facts.uncalculated or facts.misread:
+        values = _corrected(values, facts)
     rows, columns = range(len(values)), range(len(values[0]) if values else 0)
     sheet = Sheet(name, values, facts.rows or rows, facts.columns or columns, facts)
     for first, last in facts.merges if suffix == ".ods" else loaded.merged_cell_ranges or ():

@@ -1,5 +1,6 @@
 """Rows of cells as they were typed, and where each came from."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,12 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfann.errors import TfannError
+from tfann.tables.numbers import is_text
 from tfann.text import did_you_mean, listed, shown
+
+FORMULA_START = r"\s*[-+=@]"
+# The apostrophe that keeps such a text from running in a spreadsheet is no part of it.
+_GUARDED = re.compile(rf"^'+({FORMULA_START})")
 
 
 def tidy(text: str) -> str:
     """One spelling for texts that look the same."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").split())
+    text = unicodedata.normalize("NFC", _GUARDED.sub(r"\1", text))
+    return " ".join(text.replace("\ufeff", "").split())
 
 
 def _loose(name: str) -> str:
@@ -83,7 +90,7 @@ class Table:
     source: Source
     sheet_values: list[list[Any]] | None = field(default=None, repr=False)  # typed, by column
     parts: tuple[tuple[int, Source], ...] = ()  # each one's first row, if files were joined
-    originals: list[pa.Array] | None = None  # the columns in their source's own Arrow types
+    originals: list[pa.Array] | None = None  # the columns as their source has them, to write back
     traits: list[Traits] | None = None
 
     def __len__(self) -> int:
@@ -155,6 +162,15 @@ class Table:
                 break
             empty &= pc.binary_length(pc.utf8_trim_whitespace(column)).to_numpy() == 0
         return empty
+
+    def unguarded(self) -> "Table":
+        columns = list(self.columns)
+        for index, column in enumerate(columns):
+            if is_text(column) and pc.any(pc.starts_with(column, "'")).as_py():
+                columns[index] = pc.replace_substring_regex(column, _GUARDED.pattern, r"\1")
+        if all(new is old for new, old in zip(columns, self.columns, strict=True)):
+            return self
+        return replace(self, columns=columns, originals=self.originals or self.columns)
 
     def with_first(self, name: str, column: pa.Array) -> "Table":
         """With one more column, in front, where it is never taken for the target."""

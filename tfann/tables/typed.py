@@ -1,6 +1,9 @@
 """Tables whose columns already have types: Parquet, frames, arrays and dicts."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +21,15 @@ from tfann.text import shown
 _BLOCK_CELLS, _BLOCK_BYTES, _PROBED_ROWS = 1_000_000, 32_000_000, 64
 
 
+def is_period(column: pa.Array) -> bool:
+    """Of pandas, which Arrow holds as a count of such periods since 1970."""
+    return getattr(column.type, "extension_name", None) == "pandas.period"
+
+
 def _usable(column: pa.Array) -> pa.Array:
     """Numbers, dates or text."""
+    if is_period(column):
+        return pa.array(column.to_pandas().dt.to_timestamp())
     if pa.types.is_dictionary(column.type):
         column = _usable(column.dictionary).take(column.indices)
     kind = column.type
@@ -55,16 +65,50 @@ def is_arrow_frame(value: Any) -> bool:
     return speaks_arrow and not is_pandas(value)
 
 
+def _in_microseconds(times: Any) -> Any:
+    """NumPy's times, of which Arrow takes only some units."""
+    dtype: Any = times.dtype if isinstance(times, np.ndarray | np.generic) else np.dtype(object)
+    if dtype.kind not in "mM":
+        return times
+    is_known = np.datetime_data(dtype)[0] in ("s", "ms", "us", "ns")
+    return times if is_known else times.astype(f"{dtype.kind}8[us]")
+
+
+def _holds_objects(values: Any) -> bool:
+    return str(getattr(values, "dtype", "object")) == "object"
+
+
+def _sort_of(cell: Any) -> tuple[type | None, bool]:
+    kinds = (kind for kind in (datetime, date, time, timedelta) if isinstance(cell, kind))
+    return next(kinds, None), getattr(cell, "tzinfo", None) is not None
+
+
+def _of_objects(values: Any) -> pa.Array:
+    """Arrow would bend all times to the sort of the first, so mixed ones are read as text is."""
+    import pandas as pd
+
+    cells = [
+        cell.to_timestamp() if isinstance(cell, pd.Period) else _in_microseconds(cell)
+        for cell in values
+    ]
+    with suppress(pa.ArrowException, OverflowError, TypeError):
+        column = pa.array(cells, from_pandas=True)
+        sorts = set(map(_sort_of, compress(cells, column.is_valid().to_pylist())))
+        if len(sorts) <= 1 and (time, True) not in sorts:  # Arrow's times of day have no zone
+            return column
+    return _as_strings(cells)
+
+
 def _column(values: Any) -> pa.Array:
-    if str(getattr(values, "dtype", "")).startswith("period"):  # Arrow would give its ordinals
-        values = values.dt.to_timestamp()
     try:
         if hasattr(values, "__arrow_c_stream__") and not is_pandas(values):
             column = pa.chunked_array(values)
         else:
-            column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        return _as_strings(values)
+            column = pa.array(_in_microseconds(values), from_pandas=True)
+            if pa.types.is_temporal(column.type) and _holds_objects(values):
+                column = _of_objects(values)
+    except (pa.ArrowException, OverflowError, TypeError):
+        column = _of_objects(values)
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
@@ -156,9 +200,12 @@ def read_python(data: Any, expected: Expected) -> Table:
     columns = [_column(cells) for _, cells in pairs]
     if len({len(column) for column in columns}) != 1:
         raise TfannError("The data has no columns, or columns of different lengths. Even them.")
-    has_header = [name for name, _ in pairs] != list(range(len(pairs)))
+    names = [str(name) for name, _ in pairs]
+    # A frame's labels 0, 1, 2... are only places, unless the model's inputs have such names.
+    has_inputs = hasattr(data, "items") and expected.names and set(expected.names) <= set(names)
+    has_header = bool(has_inputs) or [name for name, _ in pairs] != list(range(len(pairs)))
     source = Source("the data", SourceKind.TYPED, has_header)
-    return _table([str(name) for name, _ in pairs], columns, 1, source)
+    return _table(names, columns, 1, source)
 
 
 def _in_order(schema: pa.Schema) -> list[str]:
@@ -174,6 +221,10 @@ def read_parquet(path: Path) -> Iterator[Table]:
     import pyarrow.parquet
 
     try:
+        if "period[" in str(pyarrow.parquet.read_schema(path).pandas_metadata):
+            import pandas as pd
+
+            pa.array(pd.PeriodIndex([], freq="D"))  # teaches Arrow that type
         with pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 18) as file:
             names = _in_order(file.schema_arrow)
             check_width(len(names), str(path))

@@ -16,12 +16,15 @@ from tfann.tables.dates import duration_text
 from tfann.tables.layout import FOOTER_ROWS, SAMPLE_ROWS, find_layout, footer_line
 from tfann.tables.numbers import decimal_marks
 from tfann.tables.shape import Row, is_blank
+from tfann.tables.sheet_xml import ErrorValue
 from tfann.tables.sheets import Sheet, read_sheet
 from tfann.tables.table import Expected, Source, SourceKind, Table, Traits, column_letters
 from tfann.tables.transposed import is_transposed, quantity_rows
 from tfann.text import counted, shown
 
-_DAY_ZERO, _LAST_SPILT_DAY = datetime(1899, 12, 31), date(1900, 2, 28)
+_DAY_ZEROS = datetime(1899, 12, 31), datetime(1904, 1, 1)
+_MOST_SPILT = timedelta(days=59)  # then comes the 29 February that 1900 never had
+_ERRORS = CellError, ErrorValue
 _MARK_CELLS = 5000
 
 
@@ -32,27 +35,26 @@ def _text(value: Any) -> str:
         return value
     if isinstance(value, timedelta):
         return duration_text(value)
-    if isinstance(value, CellError):
+    if isinstance(value, _ERRORS):
         return ""
     return str(value).upper() if isinstance(value, bool) else str(value)
 
 
-def _as_duration(value: Any) -> Any:
-    """Under the format h:mm, a duration past 24 hours arrives as a date in early 1900."""
+def _day_zero(cells: list[Any]) -> datetime | None:
+    """Under the format h:mm, durations past 24 hours arrive as a workbook's very first dates."""
+    days = [datetime(c.year, c.month, c.day) for c in cells if isinstance(c, date)]
+    for zero in _DAY_ZEROS if days else ():
+        if zero <= min(days) and max(days) <= zero + _MOST_SPILT:
+            return zero
+    return None
+
+
+def _as_duration(value: Any, zero: datetime) -> Any:
     if isinstance(value, time):
-        return datetime.combine(_DAY_ZERO, value) - _DAY_ZERO
+        return datetime.combine(zero, value) - zero
     if isinstance(value, date):
-        return datetime.fromisoformat(value.isoformat()) - _DAY_ZERO
+        return datetime.fromisoformat(value.isoformat()) - zero
     return value
-
-
-def _holds_durations(cells: list[Any], kinds: set[type]) -> bool:
-    if kinds & {date, datetime}:
-        days = [date(c.year, c.month, c.day) for c in cells if isinstance(c, date)]
-        return _DAY_ZERO.date() <= min(days) <= max(days) <= _LAST_SPILT_DAY and (
-            time in kinds or timedelta in kinds
-        )
-    return timedelta in kinds
 
 
 def _problem(
@@ -66,7 +68,7 @@ def _problem(
                 "never calculated, so it has no value. Open the workbook in Excel or LibreOffice, "
                 "recalculate it and save it."
             )
-    if all(isinstance(value, CellError) or value == "" for value in values):
+    if all(isinstance(value, _ERRORS) or value == "" for value in values):
         (row, column), error = next(
             pair for pair in zip(cells, values, strict=True) if pair[1] != ""
         )
@@ -123,16 +125,18 @@ def read_workbook(path: Path, options: Files, expected: Expected) -> Iterator[Ta
     columns, traits = [], []
     for index, own in zip(used, typed, strict=True):
         kinds, texts = set(map(type, own)), [cells[index] for _, cells in rows]
-        problem, is_duration = None, _holds_durations(own, kinds)
-        if CellError in kinds or (sheet.facts.uncalculated and not is_blank(texts)):
+        problem, has_dates = None, bool(kinds & {date, datetime})
+        zero = _day_zero(own) if has_dates else None
+        is_duration = zero is not None or (timedelta in kinds and not has_dates)
+        if kinds.intersection(_ERRORS) or (sheet.facts.uncalculated and not is_blank(texts)):
             at = [
                 (places[index], line - 1) if turns else (line - 1, places[index])
                 for line, _ in rows
             ]
             problem = _problem(sheet, name, at, own)
-            own[:] = [cell.value if isinstance(cell, CellError) else cell for cell in own]
+            own[:] = [cell.value if isinstance(cell, _ERRORS) else cell for cell in own]
         if is_duration:
-            own[:] = map(_as_duration, own)
+            own[:] = [_as_duration(cell, zero or _DAY_ZEROS[0]) for cell in own]
             texts = list(map(_text, own))
         if (
             decimal == ","

@@ -22,7 +22,8 @@ from tfann.errors import TfannError
 from tfann.limits import SHEET_CELL, SHEET_COLUMNS, SHEET_ROWS
 from tfann.tables.numbers import as_text, is_text
 from tfann.tables.paths import PARQUET, WORKBOOKS
-from tfann.tables.table import Source, SourceKind, Table
+from tfann.tables.table import FORMULA_START, Source, SourceKind, Table
+from tfann.tables.typed import is_period
 
 _PICTURES = (".svg", ".png", ".pdf")
 _SHEET_DIGITS, _SHEET_FIRST_YEAR = 15, 1900
@@ -63,7 +64,7 @@ def own_block(columns: dict[str, Any], like: Source | None = None) -> Block:
 def _inert(text: pa.Array) -> pa.Array:
     """An apostrophe before what a spreadsheet would run as a formula."""
     risky = pc.and_not(
-        pc.match_substring_regex(text, r"^\s*[-+=@]"),
+        pc.match_substring_regex(text, f"^{FORMULA_START}"),
         pc.match_substring_regex(text, _SIGNED_NUMBER),
     )
     return pc.if_else(risky, pc.replace_substring_regex(text, "^", "'", max_replacements=1), text)
@@ -92,7 +93,9 @@ def _cells(column: pa.Array, source: Source, as_typed: bool) -> pa.Array:
 
 
 def _lines(table: Table, added: Iterable[pa.Array], source: Source) -> pa.Buffer:
-    cells = [_cells(column, source, source.kind is SourceKind.TEXT) for column in table.columns]
+    as_typed = source.kind is SourceKind.TEXT and table.source.kind is SourceKind.TEXT
+    columns = table.originals if as_typed and table.originals else table.columns
+    cells = [_cells(column, source, as_typed) for column in columns]
     cells += [_cells(column, source, as_typed=False) for column in added]
     cells[-1] = pc.binary_join_element_wise(cells[-1], "", "\n")
     lines = pc.binary_join_element_wise(*cells, source.separator)
@@ -140,7 +143,8 @@ def _sheet_values(block: Block, index: int) -> list[Any]:
     table = block.table
     if table.sheet_values:
         return table.sheet_values[index]
-    cells = (table.originals or table.columns)[index].to_pylist()
+    original = (table.originals or table.columns)[index]
+    cells = (table.columns[index] if is_period(original) else original).to_pylist()
     is_quantity = index in block.quantities
     if table.source.kind is SourceKind.TEXT:
         return [_as_number(cell, table.source.decimal, is_quantity) for cell in cells]

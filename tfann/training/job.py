@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import tfann
 from tfann.backend.cluster import find_cluster
-from tfann.backend.process import gpu_pays, gpus_allowed, refuse_forked_tensorflow
+from tfann.backend.process import gpu_pays, gpus_allowed, one_blas_thread, refuse_forked_backend
 from tfann.config.keys import Config
 from tfann.errors import SettingError, TfannError
 from tfann.model.fitted import Fitted
@@ -30,6 +29,7 @@ from tfann.schema.folds import row_hashes
 from tfann.store.checkpoint import Journal
 from tfann.training.evaluation import evaluate, held_out_columns
 from tfann.training.head_start import head_start, would_pay
+from tfann.training.novelties import without_lost_levels
 from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.session import Session, Watcher
@@ -83,7 +83,7 @@ def _start_keras(
             may_use_gpus = gpu_pays(work, config.total_step or sys.maxsize, with_xla=False)
     if optimizer and batch_rows is None:
         return None
-    refuse_forked_tensorflow()
+    refuse_forked_backend()
     with gpus_allowed(may_use_gpus):
         from tfann.backend.devices import choose_device
         from tfann.backend.replicas import join_cluster
@@ -114,7 +114,7 @@ def session_for(
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
     has_folds = named is None or named.cross_validates or problem.schema.directions.any()
     with (
-        threadpool_limits(1 if has_folds else None, "blas"),
+        one_blas_thread() if has_folds else nullcontext(),
         cluster.failures() if cluster else nullcontext(),
     ):
         if cluster:
@@ -140,9 +140,8 @@ def _select(job: Prepared, config: Config, session: Session) -> Selection:
     if job.named:
         found = fit_named(problem, job.named, trial_folds(problem, job.named, config), session)
         if job.earlier and found.held:
-            return replace(
-                found, beside={Rival.START: job.earlier(problem.data.x[found.held.rows])}
-            )
+            beside = {Rival.START: job.earlier(problem.data.x[found.held.rows])}
+            return without_lost_levels(replace(found, beside=beside), job.earlier)
         return found
     announce("Optimizer: auto, which tries several networks and blends them.")
     assert problem.folds is not None
@@ -162,7 +161,7 @@ def fit_model(
     progress: Callable[[float], None] | None,
 ) -> tuple[Fitted, Records]:
     """The model, with no notes yet, and what is known of its rows."""
-    path, data = config.validate_data_path, job.problem.data
+    path = config.validate_data_path
     for _ in labelled_blocks(path, job.problem.schema, config, config.weight, None) if path else ():
         pass  # a fault in the table must show before training, not after
     journal = Journal(config, data_digest(job.problem), checkpoints)
@@ -172,6 +171,7 @@ def fit_model(
     with session_for(job.problem, job.named, config, journal, watcher) as session:
         selection = _select(job, config, replace(session, progress=progress))
         seconds, schema = ahead + session.seconds, selection.problem.schema
+        data = selection.problem.data
         hashes = np.unique(row_hashes(data.values, data.truth))
         trained = TrainedRows(hashes, len(data) / job.problem.row_count)
         blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None

@@ -18,11 +18,11 @@ from tfann.schema.folds import Folds, make_folds
 from tfann.schema.roles import ColumnSummary
 from tfann.schema.survey import survey
 from tfann.tables.read import read_blocks
-from tfann.training import start_from
 from tfann.training.problem import Problem
 from tfann.training.rows_on_disk import put_on_disk
 from tfann.training.settings import named_settings, note_unused_keys, objective_of
 from tfann.training.solvers.initial import named_stack
+from tfann.training.start_from import Earlier, new_rows, with_weights
 from tfann.training.strategies.named import NamedSettings
 from tfann.training.strategies.sole_student import check_room
 
@@ -35,16 +35,16 @@ class Prepared:
     earlier: Network | None  # that of start_from
 
 
-def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
+def _prepare(data: Any, config: Config, earlier: Earlier | None, resources: ExitStack) -> Prepared:
     check_training(config)
     note_unused_keys(config)
     named = named_settings(config)
     found = survey(data, config)
     streams = found.is_sample
-    earlier = start_from.earlier_model(config)[0] if config.start_from else None
+    network = None
     if named and earlier:
-        named = start_from.with_weights(named, earlier)
-        schema, dataset = start_from.new_rows(earlier.schema, found, config)
+        schema, dataset, network = new_rows(earlier, found, config)
+        named = with_weights(named, network)
     else:
         review.check(found, config)
         schema = fit_schema(found, config, may_log=named is None and not streams)
@@ -59,7 +59,7 @@ def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
     elif config.time:
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
     problem = Problem(schema, dataset, objective_of(config), config.seed, config.precision, folds)
-    columns, network = review.describe(found, config), earlier.network if earlier else None
+    columns = review.describe(found, config)
     if not streams:
         return Prepared(problem, named, columns, network)
     note(
@@ -74,10 +74,10 @@ def _prepare(data: Any, config: Config, resources: ExitStack) -> Prepared:
 
 
 @contextmanager
-def prepared(data: Any, config: Config) -> Iterator[Prepared]:
+def prepared(data: Any, config: Config, earlier: Earlier | None = None) -> Iterator[Prepared]:
     """Rows that are put on disk last as long as the block."""
     with config.placing_errors(), ExitStack() as resources:
-        yield _prepare(data, config, resources)
+        yield _prepare(data, config, earlier, resources)
 
 
 def trial_folds(problem: Problem, named: NamedSettings, config: Config) -> Folds | None:

@@ -1,7 +1,8 @@
 """Going on from a saved network: its shape, weights, scaling and levels, on new rows."""
 
 import shlex
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,22 @@ from tfann.config.checks import lm_obstacle
 from tfann.config.keys import Config
 from tfann.config.reading import read_config
 from tfann.errors import TfannError
+from tfann.model.activations import OUTPUT_RANGES
 from tfann.model.fitted import Fitted
+from tfann.model.network import Network
 from tfann.schema.constraints import with_limits
 from tfann.schema.dataset import Dataset, make_dataset
 from tfann.schema.encoding import UNSEEN, Column, Schema
 from tfann.schema.findings import Findings
 from tfann.schema.matching import labelled_values
-from tfann.schema.roles import Role
-from tfann.schema.survey import Survey
+from tfann.schema.profile import Profile
+from tfann.schema.roles import Reason, Role
+from tfann.schema.survey import Survey, worth
 from tfann.schema.totals import Totals
 from tfann.store.folder import CONFIG, read_model
+from tfann.tables.table import is_predicted
 from tfann.text import listed, shown
+from tfann.training.novelties import grown_column, grown_network
 from tfann.training.strategies.named import NamedSettings
 
 _LM_WEIGHTS = 1500
@@ -28,7 +34,13 @@ _FITTING = ("optimizer", "learning_rate", "regularization", "batch_size", "weigh
 _INHERITED = ("loss", "missing", "detection_limit", "no_reading", "scaling", "log", "target_range")
 
 
-def earlier_model(config: Config) -> tuple[Fitted, Config]:
+@dataclass(frozen=True)
+class Earlier:
+    fitted: Fitted
+    inputs_are_named: bool  # by the user, who then knows that other columns are left out
+
+
+def _earlier_model(config: Config) -> tuple[Fitted, Config]:
     assert config.start_from is not None
     try:
         fitted, saved = read_model(config.start_from)
@@ -74,10 +86,10 @@ def _as_set(value: Any) -> set[str]:
     return {str(item).casefold() for item in (value if isinstance(value, tuple) else [value])}
 
 
-def going_on(config: Config) -> Config:
+def going_on(config: Config) -> tuple[Config, Earlier]:
     """With the keys that the saved model settles, and the safest way to fit a few rows."""
-    fitted, saved = earlier_model(config)
-    fixed = _fixed_keys(fitted)
+    fitted, saved = _earlier_model(config)
+    fixed, earlier = _fixed_keys(fitted), Earlier(fitted, bool(config.features))
     for name, value in fixed.items():
         own = getattr(config, name)
         is_same = (
@@ -94,24 +106,24 @@ def going_on(config: Config) -> Config:
     config = read_config(config, **settings, categorical=categorical)
     suits_lm = fitted.network.size <= _LM_WEIGHTS and not lm_obstacle(config)
     if any(name in config.places for name in _FITTING):
-        return config
-    return read_config(
-        config, **{"regularization": "bayesian"} if suits_lm else {"optimizer": "adam"}
-    )
+        return config, earlier
+    fitting = {"regularization": "bayesian"} if suits_lm else {"optimizer": "adam"}
+    return read_config(config, **fitting), earlier
 
 
-def with_weights(named: NamedSettings, earlier: Fitted) -> NamedSettings:
-    layers = earlier.network.members[0].layers
+def with_weights(named: NamedSettings, network: Network) -> NamedSettings:
+    layers = network.members[0].layers
     weights = tuple({"kernel": a.kernel.tolist(), "bias": a.bias.tolist()} for a in layers)
     return replace(named, network=replace(named.network, initial_weights=weights, is_trained=True))
 
 
 def _widened(column: Column, values: np.ndarray) -> Column:
+    column = replace(column, has_missing=column.has_missing or bool(np.isnan(values).any()))
     values = values[np.isfinite(values)]
     if column.levels or not len(values):
         return column
     low, high = min(column.low, float(values.min())), max(column.high, float(values.max()))
-    return replace(column, low=low, high=high)
+    return replace(column, low=low, high=high, is_whole=column.is_whole and not (values % 1).any())
 
 
 def _targets(schema: Schema, truth: np.ndarray, found: Survey, config: Config) -> list[Column]:
@@ -129,29 +141,73 @@ def _targets(schema: Schema, truth: np.ndarray, found: Survey, config: Config) -
     return targets
 
 
-def _refuse_unfit_targets(schema: Schema, truth: np.ndarray, found: Survey) -> None:
-    for target, own, profile in zip(
-        schema.targets, truth.T, found.with_role(Role.TARGET), strict=True
+def _refuse_cells(found: Survey, profile: Profile, is_unfit: np.ndarray, why: str) -> None:
+    """`is_unfit` is of the rows that are kept."""
+    if is_unfit.any():
+        row, table = found.kept[is_unfit.argmax()], found.table
+        raise TfannError(
+            f"{table.place(row, profile.index)}: the model of start_from cannot learn "
+            f"{shown(table.cell(row, profile.index))}, {why}. Remove the row, or train afresh."
+        )
+
+
+def _refuse_unfit_cells(schema: Schema, cells: np.ndarray, found: Survey, config: Config) -> None:
+    """`cells` are the inputs and then the targets."""
+    profiles = [*found.with_role(Role.INPUT), *found.with_role(Role.TARGET)]
+    low, high = OUTPUT_RANGES[config.output_activation]
+    for column, values, profile in zip(
+        (*schema.inputs, *schema.targets), cells.T, profiles, strict=True
     ):
-        is_unfit = own == UNSEEN if target.levels else (own <= 0) & target.log
-        if is_unfit.any():
-            row, table = int(is_unfit.argmax()), found.table
-            why = "a class that it lacks" if target.levels else "and it takes the logarithm"
-            raise TfannError(
-                f"{table.place(row, profile.index)}: the model of start_from cannot learn "
-                f"{shown(table.cell(row, profile.index))}, {why}. Remove the row, or train afresh."
+        _refuse_cells(found, profile, (values <= 0) & column.log, "and it takes the logarithm")
+        if column.levels:
+            _refuse_cells(found, profile, values == UNSEEN, "a class that it lacks")
+        elif column in schema.targets:
+            values = np.log(values) if column.log else values
+            _refuse_cells(
+                found, profile, (values < low) | (values > high), "past its output's range"
             )
 
 
-def new_rows(schema: Schema, found: Survey, config: Config) -> tuple[Schema, Dataset]:
-    """As the saved model reads them. Its ranges grow to hold them."""
-    findings, options = Findings(is_training=True), replace(config, keep_totals=True)
+def _refuse_new_inputs(earlier: Fitted, found: Survey, config: Config) -> None:
+    """A column that the old rows lacked, or held constant, and that a fresh model would use."""
+    silent = (Reason.CONSTANT, Reason.EMPTY)
+    seen = {found.table.find(n) for n, c in earlier.outcome.columns.items() if c.why not in silent}
+    for profile, reason in zip(found.profiles, found.reasons, strict=True):
+        is_new = reason is Reason.NOT_IN_FEATURES and profile.index not in {
+            *seen,
+            *found.named["time"],
+        }
+        name = profile.column.name
+        if (
+            is_new
+            and not is_predicted(name)
+            and worth(found.table, profile, False) is Reason.USEFUL
+        ):
+            raise config.error(
+                "start_from",
+                f"has no input {shown(name)}, which varies in {found.table.source.name}. List it "
+                "under `ignore`, or train afresh to use it.",
+            )
+
+
+def new_rows(earlier: Earlier, found: Survey, config: Config) -> tuple[Schema, Dataset, Network]:
+    """As the saved model reads them. Its ranges, levels and first layer grow to hold them."""
+    old, findings = earlier.fitted.schema, Findings(is_training=True)
+    if not earlier.inputs_are_named:
+        _refuse_new_inputs(earlier.fitted, found, config)
+    grown = partial(grown_column, missing=(*config.missing, *old.missing))
+    schema = replace(old, inputs=tuple(map(grown, old.inputs, found.with_role(Role.INPUT))))
+    if not old.classes:
+        schema = replace(
+            schema, targets=tuple(map(grown, old.targets, found.with_role(Role.TARGET)))
+        )
+    options = replace(config, keep_totals=True)
     table, values, truth = labelled_values(found.table, schema, options, findings, Totals())
+    _refuse_unfit_cells(schema, np.hstack([values, truth])[found.kept], found, config)
     findings.report()
-    _refuse_unfit_targets(schema, truth, found)
-    is_usable = ~schema.unusable(values) & ~np.isnan(truth).all(axis=1)
-    rows = found.kept[is_usable[found.kept]]
+    rows = found.kept[~np.isnan(truth[found.kept]).all(axis=1)]
     values, truth = values[rows], truth[rows]
     inputs = tuple(map(_widened, schema.inputs, values.T))
     schema = replace(schema, inputs=inputs, targets=tuple(_targets(schema, truth, found, config)))
-    return schema, make_dataset(table, rows, values, truth, found, schema, config)
+    schema, network = grown_network(old, schema, earlier.fitted.network, values)
+    return schema, make_dataset(table, rows, values, truth, found, schema, config), network

@@ -11,10 +11,10 @@ _ON_GPU, _MOST = 4, 8
 
 def effort(problem: Problem, session: Session) -> int:
     """It imports Keras."""
-    from tfann.backend.devices import gpu_count
+    from tfann.backend.devices import has_real_gpu
 
     if problem.row_count < MANY_ROWS:
         return 1
-    least = _ON_GPU if session.device != "cpu" and gpu_count() else 1
+    least = _ON_GPU if session.device != "cpu" and has_real_gpu() else 1
     usual = min(_SECONDS + _SECONDS_PER_ROW * problem.row_count, _MOST_SECONDS)
     return min(max(int((session.time_limit or 0) / usual), least), _MOST)
