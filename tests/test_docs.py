@@ -40,8 +40,18 @@ def test_documented_commands_and_snippets_run(page, demo):
             printed = process(program("octave"), "--eval", code).out
             assert float(printed) == pytest.approx(9, abs=0.3)
         for line in code.replace("\\\n", "").splitlines() if kind == "sh" else ():
-            if line.startswith("tfann "):
+            if (line := line.removeprefix("python -m ")).startswith("tfann "):
                 assert run(shlex.split(line, comments=True)[1:]) == 0, line
+
+
+def test_the_documented_watcher_sends_both_curves_to_tensorboard(demo):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    shutil.copytree(demo, "configs")
+    [code] = (code for _, code in code_blocks(ROOT / "docs" / "python.md") if "summary" in code)
+    exec(f"import tfann\n{code}", {})
+    events = EventAccumulator("logs", {"tensors": 0}).Reload()
+    assert [len(events.Tensors(f"fit/{name}")) for name in ("loss", "held_out_loss")] == [41, 41]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -26,6 +26,7 @@ class Note:
 
 
 _collections: ContextVar[tuple[list[Note], ...]] = ContextVar("collections", default=())
+_subject = ContextVar("subject", default="")
 _is_muted = ContextVar("is_muted", default=False)
 
 
@@ -33,7 +34,7 @@ def note(text: str, severity: Severity = Severity.REMARK) -> None:
     """Add a note to the calls under way, and log it unless one of them has it already."""
     if _is_muted.get():
         return
-    made = Note(text, severity)
+    made = Note(_subject.get() + text, severity)
     lacking = [notes for notes in _collections.get() if made not in notes]
     for notes in lacking:
         notes.append(made)
@@ -56,6 +57,16 @@ def collected_notes() -> Iterator[list[Note]]:
         yield notes
     finally:
         _collections.reset(token)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Notes made meanwhile start with it."""
+    token = _subject.set(f"{subject}: ")
+    try:
+        yield
+    finally:
+        _subject.reset(token)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Showing how far training is: a bar in a notebook or a terminal, and otherwise lines."""
 
 import html
+import math
 import sys
 import time
 from contextlib import suppress
@@ -30,12 +31,23 @@ class Progress:
         self.last_shown = self.share = 0.0
 
     def show_step(
-        self, with_accuracy: bool, run: str, step: int, steps: int, loss: float, accuracy: float
+        self,
+        run: str,
+        step: int,
+        steps: int,
+        loss: float,
+        accuracy: float,
+        held_out_loss: float,
+        *,
+        reduction: str,
+        with_accuracy: bool,
     ) -> None:
-        status = f"step {step:,}/{steps:,}  loss {number(loss)} (scaled)"
-        self._show(
-            run, step, steps, f"{status}  accuracy {accuracy:.3f}" if with_accuracy else status
-        )
+        status = f"step {step:,}/{steps:,}  loss {number(loss)} (scaled, {reduction} over rows)"
+        if not math.isnan(held_out_loss):
+            status += f"  held-out {number(held_out_loss)} (mean)"
+        if with_accuracy:
+            status += f"  accuracy {accuracy:.3f}"
+        self._show(run, step, steps, status)
 
     def show_share(self, share: float) -> None:
         self.share = max(self.share, share)

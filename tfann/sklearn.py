@@ -41,9 +41,11 @@ class _Estimator(BaseEstimator):
         learning_rate: float | None = None,
         regularization: str | None = None,
         regularization_rate: float | None = None,
-        dropout: float | None = None,
+        dropout: Any = None,
         batch_size: int | None = None,
         total_step: int | None = None,
+        epochs: int | None = None,
+        patience: int | None = None,
         folds: int | None = None,
         time_limit: float | None = None,
         seed: int | None = None,
@@ -62,6 +64,8 @@ class _Estimator(BaseEstimator):
         self.dropout = dropout
         self.batch_size = batch_size
         self.total_step = total_step
+        self.epochs = epochs
+        self.patience = patience
         self.folds = folds
         self.time_limit = time_limit
         self.seed = seed

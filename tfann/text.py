@@ -41,6 +41,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def setting(value: object) -> str:
+    """A key's value, about as one would type it."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(setting, value))}]"
+    return "left out" if value is None else str(value)
+
+
 def number(value: float | None, digits: int = 4) -> str:
     if value is None or math.isnan(value):
         return "-"

@@ -69,7 +69,7 @@ def on_three_tables() -> bool:
     from suite import DATA, ROOT
 
     demo = {"config": ROOT / "configs" / "demo.yaml", "model_save_path": None}
-    results = [holds("demo, as configured", None, demo)]
+    results = [holds("the demo's config", None, demo | {"total_step": 20_000})]
     tables = {"demo": ROOT / "configs" / "train.csv"}
     tables |= {name: DATA / "tables" / f"{name}.csv" for name in ("concrete", "protein")}
     for table, path in tables.items():

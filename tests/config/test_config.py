@@ -1,6 +1,10 @@
+import json
+from contextlib import nullcontext
 from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 from helpers import ROOT, smooth
 
 from tfann import TfannError
@@ -80,3 +84,45 @@ def test_the_reference_page_is_current():
 def test_the_demo_saves_where_the_other_commands_look():
     folder = read_config(ROOT / "configs" / "demo.yaml").model_save_path
     assert folder.resolve() == ROOT / read_config().model_save_path
+
+
+def test_keras_spellings():
+    config = config_of(
+        "loss: mean_squared_error\ninitializer: GlorotUniform\nactivation: [LeakyReLU, Swish]\n"
+        "optimizer: SGD\nschedule: CosineDecay\n"
+    )
+    assert (config.loss, config.initializer, config.schedule) == ("squared", "glorot", "cosine")
+    assert config.activation == ("leaky_relu", "silu")
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [
+        ("early_stopping", "`patience: N`"),
+        ("EarlyStopping", "`patience: N`"),
+        ("validation_split", "`validate_data_path`"),
+        ("batch_norm", "no normalization"),
+        ("log_dir", "history.csv"),
+        ("beta1", "'beta_1'"),
+        ("epoch", "'epochs'"),
+        ("log_level", "'log_level'. `tfann"),
+    ],
+)
+def test_an_unknown_key_gets_a_true_hint_or_none(key, hint):
+    with pytest.raises(TfannError) as error:
+        read_config({key: 1})
+    assert hint in str(error.value)
+
+
+def test_the_schema_is_current_and_judges_as_tfann_does(cli):
+    schema = cli("schema").json
+    assert schema == json.loads((ROOT / "configs" / "schema.json").read_text("utf-8"))
+    jsonschema.Draft7Validator.check_schema(schema)
+    right = [path.read_text("utf-8") for path in (ROOT / "configs").glob("*.yaml")]
+    right += ["learning_rate: 1e-5", "activation: [LeakyReLU, tanh]", "batch_size: None"]
+    right += ["dropout: [0, 0.2]", "target: 7", "header: false", "target_range: [0, null]", "seed:"]
+    wrong = ["epoch: 3", "activation: tan", "dropout: 1", "epochs: 1.5", "learning_rate: -1"]
+    for text in right + wrong:
+        assert jsonschema.Draft7Validator(schema).is_valid(yaml.safe_load(text)) == (text in right)
+        with nullcontext() if text in right else pytest.raises(TfannError):
+            config_of(text)

@@ -72,7 +72,7 @@ def test_finished_sgd_goes_on_to_a_larger_total_step():
         resume=True,
         watcher=lambda _, step, *rest: steps.append(step),
     )
-    assert steps == [2000, 3000]
+    assert steps == list(range(1600, 3001, 100))
     np.testing.assert_array_equal(weights_of(resumed), weights_of(tfann.train(smooth(), **longer)))
 
 

@@ -1,8 +1,9 @@
 """The calls that start from a table or a folder."""
 
+import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -50,7 +51,20 @@ def _watchers(config: Config, stack: ExitStack) -> tuple["Watcher | None", Share
     bar = stack.enter_context(closing(Progress()))
     if config.chooses_networks:
         return None, bar.show_share
-    return partial(bar.show_step, config.classifies or config.shown_precision is not None), None
+    with_accuracy = config.classifies or config.shown_precision is not None
+    return partial(bar.show_step, reduction=config.reduction, with_accuracy=with_accuracy), None
+
+
+def _told_what_it_asks(watcher: Callable[..., object]) -> "Watcher":
+    """It gets the held-out loss only if it has a parameter of that name."""
+    asks = False
+    with suppress(ValueError):  # of a built-in function
+        asks = "held_out_loss" in inspect.signature(watcher).parameters
+
+    def tell(*measures: Any) -> None:
+        watcher(*measures[:-1], **{"held_out_loss": measures[-1]} if asks else {})
+
+    return tell
 
 
 def train(
@@ -59,7 +73,7 @@ def train(
     config: ConfigSource = None,
     *,
     resume: bool = False,
-    watcher: "Watcher | None" = None,
+    watcher: Callable[..., object] | None = None,
     progress: Shares | bool | None = None,
     **settings: Any,
 ) -> Model:
@@ -71,7 +85,8 @@ def train(
 
     A notebook shows a bar; `progress` True shows one anywhere, and False none. Instead,
     `watcher(run, step, steps, loss, accuracy)` is called at each check, and so, under `auto`, is
-    `progress(share)` with how much of the whole job is done.
+    `progress(share)` with how much of the whole job is done. A watcher with a parameter
+    `held_out_loss` gets that too, or NaN where no rows are held out.
     """
     if config is None and is_config(y):
         y, config = None, y
@@ -92,11 +107,12 @@ def train(
             stack.enter_context(claimed(folder))
         job = stack.enter_context(prepared(data, config, earlier))
         shares = progress if callable(progress) else None
+        watch = _told_what_it_asks(watcher) if watcher is not None else None
         if progress is True or (progress is None and watcher is None and in_notebook()):
             own, shares = _watchers(config, stack)
-            watcher = watcher or own
+            watch = watch or own
         checkpoints, resume_from = folder if saves else None, folder if resume else None
-        fitted, records = fit_model(job, config, checkpoints, resume_from, watcher, shares)
+        fitted, records = fit_model(job, config, checkpoints, resume_from, watch, shares)
         config = read_config(config, target=[target.name for target in fitted.schema.targets])
 
         def with_notes_so_far() -> Model:

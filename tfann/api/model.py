@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfann.backend.process import gpus_allowed
+from tfann.config.differences import network_changes
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, read_config
 from tfann.errors import TfannError
@@ -31,7 +32,10 @@ from tfann.schema.encoding import LabelType
 from tfann.schema.findings import Findings
 from tfann.schema.given import as_table, position
 from tfann.store.folder import (
+    KERAS,
+    MODEL,
     claimed,
+    has_foreign_keras_file,
     model_files,
     save_model,
 )
@@ -40,6 +44,7 @@ from tfann.store.header import assessment_json, outcome_json, scores_json
 from tfann.tables.paths import paths_of
 from tfann.tables.typed import is_pandas
 from tfann.tables.write import Block, check_table_name, print_table, write_file
+from tfann.text import listed, setting, short
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -242,6 +247,27 @@ class Model:
             ),
         )
 
+    def note_changes(self, config: Config) -> None:
+        """Warn where `config`, or an edited model.keras, is no longer the network in use."""
+        changes = network_changes(self.config, config).items()
+        if texts := [
+            f"{key} is {short(setting(now))}, not {short(setting(was))}"
+            for key, (was, now) in changes
+        ]:
+            note(
+                f"{config.path or 'the config'} no longer describes the saved model: "
+                f"{listed(texts)}. The saved model is used; train again to use the config's.",
+                Severity.WARNING,
+            )
+        folder = self.config.model_save_path
+        if "model_save_path" in self.config.places and has_foreign_keras_file(folder):
+            note(
+                f"{folder / KERAS} was edited or replaced, and is not what tfann uses: that is "
+                f"{MODEL}. To use its weights, train with them as `initial_weights` and "
+                "`total_step: 0`.",
+                Severity.WARNING,
+            )
+
     def validate(self, data: Any, config: ConfigSource = None, **keys: Any) -> dict[str, Any]:
         """Score the model on `data`, which has the targets too.
 
@@ -253,7 +279,11 @@ class Model:
         precision = (options if "precision" in options.places else self.config).precision
         blocks = labelled_blocks(data, schema, options, self.config.weight, self.records.trained)
         with collected_notes() as notes:
+            self.note_changes(options)
             found = validate(self.fitted, blocks, precision)
+            watched = {path.resolve() for path in self.config.validate_data_path}
+            if self.config.patience and watched & {path.resolve() for path in paths_of(data)}:
+                note(self.fitted.outcome.evaluation.advice)
         scores = scores_json(found.assessment.scores)
         for target, share in found.coverage.items():
             scores[target]["coverage"] = share
@@ -274,7 +304,7 @@ class Model:
         from tfann.exports.interface import Interface
         from tfann.exports.keras_file import build
 
-        return build(Interface(self.fitted, is_float32=True))
+        return build(Interface(self.fitted, self.config, is_float32=True))
 
     def export(
         self, format: str, output: StrPath, config: ConfigSource = None, float32: bool = False
@@ -288,7 +318,7 @@ class Model:
 
         path, schema = Path(output), self.fitted.schema
         guard = self._guard(path, read_config(config))
-        with gpus_allowed(self.config.device != "cpu"):
+        with collected_notes() as notes, gpus_allowed(self.config.device != "cpu"):
             done = export(self.fitted, self.config, format, path, guard, float32)
         return {
             "format": format,
@@ -298,6 +328,7 @@ class Model:
             "inputs": dict(zip(self.inputs, done.interface.input_names, strict=True)),
             "outputs": dict(zip(schema.output_names(), done.interface.output_names, strict=True)),
             "description": done.description,
+            "notes": _texts(notes),
         }
 
     def report(

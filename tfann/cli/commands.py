@@ -7,7 +7,7 @@ from typing import Any
 
 from tfann import api
 from tfann.backend.cluster import find_cluster
-from tfann.cli import decisions, views
+from tfann.cli import comparison, decisions, views
 from tfann.config.keys import Config
 from tfann.config.writing import as_yaml, settings_in_effect
 from tfann.errors import TfannError
@@ -15,7 +15,7 @@ from tfann.explain.what_if import what_if_values
 from tfann.model.network import Member
 from tfann.model.prediction import output_blocks
 from tfann.schema.given import as_table, pairs
-from tfann.store.folder import CHECKPOINT, MODEL
+from tfann.store.folder import CHECKPOINT, KERAS, MODEL
 from tfann.store.header import summaries_json
 from tfann.text import counted
 
@@ -26,6 +26,12 @@ def _data(args: Namespace, config: Config, key: str) -> Any:
     if not (data := args.data or getattr(config, key)):
         raise TfannError(f"Give a table, as in `tfann {args.command} rows.csv`, or set {key}.")
     return data
+
+
+def _model(config: Config, folder: Path | None = None) -> api.Model:
+    model = api.load(folder or config.model_save_path)
+    model.note_changes(config)
+    return model
 
 
 def _next_command(args: Namespace, config: Config) -> str:
@@ -53,8 +59,11 @@ def train(args: Namespace, config: Config) -> Answer:
 
 
 def validate(args: Namespace, config: Config) -> Answer:
+    data = _data(args, config, "validate_data_path")
+    if len(args.model) > 1:
+        return comparison.validated(args.model, data, config)
     model = api.load(config.model_save_path)
-    result = model.validate(_data(args, config, "validate_data_path"), config)
+    result = model.validate(data, config)
     return result, views.validation_lines(
         result, config.shown_precision or model.config.shown_precision
     )
@@ -68,7 +77,7 @@ def _what_if(args: Namespace, model: api.Model) -> dict[str, list[Any]]:
 
 
 def predict(args: Namespace, config: Config) -> Answer:
-    model, result = api.load(config.model_save_path), dict[str, Any]()
+    model, result = _model(config), dict[str, Any]()
     if args.at or args.sweep:  # the config's files are for its own table
         data = result["inputs"] = _what_if(args, model)
         output = args.output
@@ -88,7 +97,7 @@ def predict(args: Namespace, config: Config) -> Answer:
 
 
 def explain(args: Namespace, config: Config) -> Answer:
-    model = api.load(config.model_save_path)
+    model = _model(config)
     data = args.data or (None if args.at and not args.row else config.predict_data_path or None)
     if data is None and not args.at:
         raise TfannError(
@@ -116,8 +125,7 @@ def _member_json(member: Member, shares: Any) -> dict[str, Any]:
     return entry
 
 
-def _inspect_model(folder: Path, with_weights: bool) -> Answer:
-    model = api.load(folder)
+def _inspect_model(model: api.Model, with_weights: bool) -> Answer:
     settings, network = settings_in_effect(model.config, Path()), model.fitted.network
     result: dict[str, Any] = model.outcome | {
         "structure": model.structure,
@@ -141,14 +149,25 @@ def _inspect_model(folder: Path, with_weights: bool) -> Answer:
     return result, lines
 
 
+def _model_folder(path: Path) -> Path | None:
+    """That which the path is, or is the network's file in."""
+    if path.name == MODEL or (path.name == KERAS and (path.parent / MODEL).exists()):
+        return path.parent
+    return path if any((path / name).exists() for name in (MODEL, CHECKPOINT)) else None
+
+
 def inspect(args: Namespace, config: Config) -> Answer:
     from tfann.schema.review import describe
     from tfann.schema.survey import survey
 
-    path = Path(args.data[0]) if args.data else config.model_save_path
-    holds_model = path.name == MODEL or any((path / name).exists() for name in (MODEL, CHECKPOINT))
-    if holds_model or args.weights or not args.data:
-        return _inspect_model(path, args.weights)
+    if not args.data or args.weights or any(map(_model_folder, map(Path, args.data))):
+        paths = [*(args.data or ()), *args.model] or [config.model_save_path]
+        folders = [_model_folder(Path(path)) or Path(path) for path in paths]
+        if len(folders) == 1:
+            return _inspect_model(_model(config, folders[0]), args.weights)
+        if args.weights:
+            raise TfannError("--weights shows one model. Name one, or leave it out to compare.")
+        return comparison.inspected(folders)
     found = survey(args.data, config)
     table, rows, columns = found.table, found.row_count, describe(found, config)
     lines = views.table_lines(rows, columns)
@@ -158,12 +177,12 @@ def inspect(args: Namespace, config: Config) -> Answer:
 
 
 def export(args: Namespace, config: Config) -> Answer:
-    result = api.load(config.model_save_path).export(args.format, args.output, config, args.float32)
+    result = _model(config).export(args.format, args.output, config, args.float32)
     return result, views.export_lines(result)
 
 
 def report(args: Namespace, config: Config) -> Answer:
-    api.load(config.model_save_path).report(args.output, args.data, args.figures, config)
+    _model(config).report(args.output, args.data, args.figures, config)
     figures = f", and its figures to {args.figures}" if args.figures else ""
     return {"output": args.output, "figures": args.figures}, [f"Wrote {args.output}{figures}"]
 
@@ -175,7 +194,7 @@ def _goal(args: Namespace, inputs: list[str]) -> dict[str, Any]:
 
 
 def solve(args: Namespace, config: Config) -> Answer:
-    model = api.load(config.model_save_path)
+    model = _model(config)
     ways = {"answers": args.answers, "extrapolate": args.extrapolate, "tradeoff": args.tradeoff}
     result = model.solve(**_goal(args, model.inputs), **ways, config=config)
     lines = decisions.solve_lines(result, model.fitted.schema, args)

@@ -14,8 +14,9 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from tfann.backend.process import gpus_allowed
-from tfann.cli.parser import build_parser
+from tfann.cli.parser import COMPARING, build_parser
 from tfann.cli.terminal import Console
+from tfann.config.writing import json_schema
 from tfann.errors import FormulaError, TfannError
 from tfann.notes import collected_notes, logger
 from tfann.progress import say
@@ -35,8 +36,13 @@ def _plain(value: Any) -> Any:
 def _execute(args: Namespace) -> int:
     from tfann.config.reading import assignment, read_config, with_entries
 
+    if args.command == "schema":
+        print(json.dumps(json_schema(), indent=1), flush=True)
+        return 0
+    if len(args.model) > 1 and args.command not in COMPARING:
+        raise TfannError(f"--model is given {len(args.model)} times; `{args.command}` takes one.")
     options = [
-        ("model_save_path", args.model, "--model"),
+        ("model_save_path", next(iter(args.model), None), "--model"),
         *((key, vars(args).get(key), f"--{key}") for key in ("target", "ignore", "time", "group")),
     ]
     entries = [*map(assignment, args.set), *(entry for entry in options if entry[1])]

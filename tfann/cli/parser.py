@@ -8,6 +8,8 @@ from tfann.config.writing import key_help, main_key_help
 from tfann.errors import TfannError
 from tfann.exports.formats import FORMATS
 
+COMPARING = ("inspect", "validate")  # the commands that take several models
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -63,10 +65,17 @@ def build_parser() -> Parser:
                 "data",
                 nargs="*",
                 metavar="PATH" if name == "inspect" else "DATA",
-                help=f"{data}; several are read as one",
+                help=f"{data}; several tables are read as one",
             )
         own.add_argument("--config", metavar="FILE", help="a YAML config")
-        own.add_argument("--model", metavar="DIR", help="the model's folder (model/predict_model)")
+        compares = "; repeat it to compare" if name in COMPARING else ""
+        own.add_argument(
+            "--model",
+            action="append",
+            default=[],
+            metavar="DIR",
+            help=f"the model's folder (model/predict_model){compares}",
+        )
         if fits or name in ("inspect", "suggest"):
             own.add_argument("--target", action="append", metavar="COL", help="what to predict")
             own.add_argument(
@@ -99,7 +108,9 @@ def build_parser() -> Parser:
     explain.add_argument("--row", type=int, metavar="N", help="only this one, counted from 1")
     _add_pairs(explain, "at", "INPUT=VALUE", "with no table, other inputs are typical")
     explain.add_argument("--output", metavar="FILE", help="a waterfall (.svg) or a table (.csv)")
-    inspect = command("inspect", "show how a table is read, or what a model is", "either one")
+    inspect = command(
+        "inspect", "show how a table is read, or what a model is", "tables, or models to compare"
+    )
     inspect.add_argument("--weights", action="store_true", help="print a model's weights")
     export = command("export", "write the model in another format, and check it")
     export.add_argument("--format", required=True, type=str.lower, choices=FORMATS)
@@ -124,4 +135,5 @@ def build_parser() -> Parser:
     tune.add_argument("--trials", type=int, metavar="N", help="in all (30, or until time_limit)")
     tune.add_argument("--output", default="tuned.yaml", metavar="FILE", help="(tuned.yaml)")
     tune.add_argument("--storage", metavar="URL", help="a database that processes share")
+    commands.add_parser("schema", help="print the JSON Schema of a config, for editors")
     return parser

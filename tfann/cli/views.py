@@ -13,7 +13,7 @@ from tfann.model.scores import ClassScores
 from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Kind
 from tfann.schema.roles import ColumnSummary
-from tfann.store.header import read_assessment
+from tfann.store.header import read_assessment, read_scores
 from tfann.text import counted, listed, number, short
 
 if TYPE_CHECKING:
@@ -32,6 +32,8 @@ def _course_lines(model: Model) -> list[str]:
     if course.families:
         return [f"Network: a blend with {size}", fitted]
     rate = f" at rate {course.learning_rate:.3g}" if course.learning_rate else ""
+    if course.diverged_rate:
+        rate += f", after {course.diverged_rate:.3g} diverged"
     if course.effective_parameters is not None:
         size += f", {course.effective_parameters:.1f} effective parameters"
     return [
@@ -96,11 +98,15 @@ def table_lines(rows: int, columns: dict[str, ColumnSummary]) -> list[str]:
     return lines
 
 
-def validation_lines(result: dict[str, Any], precision: float | None) -> list[str]:
+def validated_grid(result: dict[str, Any], precision: float | None) -> tables.Grid:
     found, targets = read_assessment(result, result["targets"]), result["targets"].items()
     coverage = {name: scores["coverage"] for name, scores in targets if "coverage" in scores}
-    lines = grid_lines(tables.validation_grid(found, coverage, precision))
-    first = next(iter(found.scores.values()))
+    return tables.validation_grid(found, coverage, precision)
+
+
+def validation_lines(result: dict[str, Any], precision: float | None) -> list[str]:
+    lines = grid_lines(validated_grid(result, precision))
+    first = next(iter(read_scores(result["targets"]).values()))
     if isinstance(first, ClassScores):
         return [*lines, "", *grid_lines(tables.confusion_grid(first))]
     lines += ["", "Bias is the mean of predicted minus measured."]

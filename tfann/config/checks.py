@@ -11,7 +11,7 @@ def lm_obstacle(config: Config) -> str | None:
     blocked = {
         "loss": config.loss != "squared",
         "task": config.classifies,
-        "dropout": config.dropout > 0,
+        "dropout": any(config.dropout),
         "device": config.device == "gpu",
     }
     return next((name for name, is_blocked in blocked.items() if is_blocked), None)
@@ -44,20 +44,22 @@ def check_training(config: Config) -> None:
             f"is {config.hidden_floors_num}, but the widths {list(config.widths)} make "
             f"{counted(depth, 'layer')}. Give every_hidden_floor_num one width for each layer.",
         )
-    if len(config.activation) not in (1, depth):
-        raise config.error(
-            "activation",
-            f"has {len(config.activation)} entries for {counted(depth, 'hidden layer')}. "
-            "Give one for all layers, or one for each.",
-        )
+    for key in ("activation", "dropout"):
+        if (count := len(getattr(config, key))) not in (1, depth):
+            raise config.error(
+                key,
+                f"has {count} entries for {counted(depth, 'hidden layer')}. "
+                "Give one for all layers, or one for each.",
+            )
     if config.regularization == "bayesian" and config.solver != "lm":
         raise config.error(
             "regularization", f"bayesian needs optimizer lm, not {config.solver}. Change one."
         )
     if config.solver == "lm" and (name := lm_obstacle(config)):
+        value = max(config.dropout) if name == "dropout" else getattr(config, name)
         raise config.error(
             name,
-            f"{getattr(config, name)} cannot be honoured by Levenberg-Marquardt, which fits "
+            f"{value} cannot be honoured by Levenberg-Marquardt, which fits "
             "squared errors on the CPU. Remove it, or use `optimizer: adam`.",
         )
     if config.output_activation != "linear" and (config.chooses_networks or config.classifies):

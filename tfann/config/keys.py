@@ -130,7 +130,9 @@ class Network:
     )
     activation: Names = key(
         ("tanh",),
-        many(choice(*ACTIVATIONS, swish="silu", logistic="sigmoid", identity="linear")),
+        many(
+            choice(*ACTIVATIONS, swish="silu", logistic="sigmoid", identity="linear", none="linear")
+        ),
         "The hidden layers' activation: one for all, or one for each.",
     )
     output_activation: str = key(
@@ -140,21 +142,45 @@ class Network:
     )
     initializer: str = key(
         "glorot",
-        choice("glorot", "normal", "uniform"),
+        choice(
+            *(
+                "glorot",
+                "normal",
+                "uniform",
+                "glorot_normal",
+                "he_normal",
+                "he_uniform",
+                "lecun_normal",
+            ),
+            glorot_uniform="glorot",
+        ),
         "Starting weights. normal is N(0, 1) and uniform is U(-1, 1), for biases too.",
     )
     initial_weights: tuple[dict[str, list[Any]], ...] = key(
         (), rules.WEIGHTS, "Exact starting weights, the output layer included."
     )
     train_biases: bool = key(True, rules.BOOLEAN, "false keeps the biases as they start.")
-    dropout: float = key(0.0, rules.SHARE, "The share of hidden units dropped at each step.")
+    dropout: tuple[float, ...] = key(
+        (0.0,),
+        many(rules.SHARE),
+        "The share of units dropped at each step: one for all hidden layers, or one for each.",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Objective:
     loss: str = key(
         "squared",
-        choice("squared", "absolute", "huber", mse="squared", mae="absolute"),
+        choice(
+            "squared",
+            "absolute",
+            "huber",
+            mse="squared",
+            mae="absolute",
+            mean_squared_error="squared",
+            mean_absolute_error="absolute",
+            huber_loss="huber",
+        ),
         "The cost of a scaled error e: e^2, abs(e), or e^2/2 turning linear at 1.",
     )
     keep_outliers: bool = key(
@@ -163,7 +189,9 @@ class Objective:
         "true has `auto` fit even the targets that their neighbours contradict.",
     )
     reduction: str = key(
-        "sum", choice("sum", "mean"), "mean divides the data term by the number of rows."
+        "sum",
+        choice("sum", "mean", sum_over_batch_size="mean"),
+        "mean divides the data term by the number of rows.",
     )
     regularization: str = key(
         "None",
@@ -184,15 +212,29 @@ class Fitting:
         None, rules.POSITIVE, "The rate of sgd or adam. Left out: derived from the problem."
     )
     momentum: float = key(0.0, rules.SHARE, "sgd's momentum.")
-    schedule: str = key(
-        "cosine", choice("cosine", "constant"), "adam's rate: warm-up and decay, or constant."
+    schedule: str | None = key(
+        None,
+        choice("cosine", "constant", cosine_decay="cosine"),
+        "cosine warms the rate up and lets it decay. Left out: cosine for adam, constant for sgd.",
     )
+    beta_1: float = key(0.9, rules.SHARE, "adam's decay of the gradient's mean.")
+    beta_2: float = key(0.95, rules.SHARE, "adam's decay of its square. Keras has 0.999.")
     weight_decay: float = key(0.0, rules.NOT_NEGATIVE, "adam's decoupled decay of kernels.")
     batch_size: int | None = key(
         None, whole(1), "Rows per step. Left out: all under sgd; 128 or more under adam."
     )
     total_step: int | None = key(
         None, whole(0), "The number of steps. Left out: until the loss stops improving."
+    )
+    epochs: int | None = key(
+        None,
+        whole(0),
+        "The number of passes over the rows. With `total_step`, the less of the two.",
+    )
+    patience: int | None = key(
+        None,
+        whole(1),
+        "Stop after so many checks, or `epochs`, with no gain on held-out rows; keep the best.",
     )
     target_loss: float | None = key(
         None, rules.NOT_NEGATIVE, "Stop at the first check with a loss at or below this."
@@ -275,3 +317,8 @@ class Config(Fitting, Objective, Network, Columns, Files, Paths):
         """One for each layer, the output layer included."""
         repeats = len(self.widths) if len(self.activation) == 1 else 1
         return (*self.activation * repeats, self.output_activation)
+
+    @property
+    def dropouts(self) -> tuple[float, ...]:
+        """One for each hidden layer."""
+        return self.dropout * (len(self.widths) if len(self.dropout) == 1 else 1)

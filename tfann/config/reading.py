@@ -10,39 +10,15 @@ from typing import Any
 import yaml
 
 from tfann import limits
+from tfann.config.hints import hint
 from tfann.config.keys import KEYS, TABLES, Config
 from tfann.config.rules import keyword
 from tfann.errors import TfannError
 from tfann.files import detect_encoding
-from tfann.text import did_you_mean, shown
+from tfann.text import shown
 
 Entry = tuple[str, Any, str]  # key, value, place
 ConfigSource = str | PathLike[str] | Mapping[str, Any] | Config | None
-# What other programs call tfann's keys.
-_NAMES_ELSEWHERE = {
-    **dict.fromkeys(
-        (
-            "layers",
-            "hidden_layer_sizes",
-            "hidden_layers",
-            "hidden_sizes",
-            "hidden",
-            "units",
-            "neurons",
-        ),
-        "every_hidden_floor_num",
-    ),
-    **dict.fromkeys(("epochs", "max_iter", "steps", "iterations"), "total_step"),
-    "lr": "learning_rate",
-    "solver": "optimizer",
-    "alpha": "regularization_rate",
-    "random_state": "seed",
-    "cv": "folds",
-    "inputs": "features",
-    "label": "target",
-    "monotonic_cst": "increasing",
-    "warm_start": "start_from",
-}
 _NONE_IS_A_VALUE = ("scaling", "regularization", "header", "missing", "no_reading", "target_range")
 
 
@@ -129,9 +105,8 @@ def with_entries(config: Config, entries: Iterable[Entry], folder: Path = Path()
     for name, value, place in entries:
         prefix = f"{place}: " if place else ""
         if name not in KEYS:
-            known = _NAMES_ELSEWHERE.get(name, name)
             raise TfannError(
-                f"{prefix}unknown key {shown(name)}.{did_you_mean(known, KEYS)} "
+                f"{prefix}unknown key {shown(name)}. {hint(name)}"
                 "`tfann train --help-keys` lists the keys."
             )
         default, rule = KEYS[name].default, KEYS[name].metadata["rule"]

@@ -6,22 +6,30 @@ import os
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
+
+Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Rule:
     expects: str
     convert: Callable[[Any], Any]  # raises ValueError, TypeError or LookupError
+    schema: Json = field(default_factory=lambda: {"type": ["string", "number", "boolean"]})
 
 
 def keyword(value: Any) -> str:
     text = unicodedata.normalize("NFKC", str(value)).strip().lower()
     return text.replace("-", "_").replace(" ", "_")
+
+
+def spelling(value: Any) -> str:
+    """The same for LeakyReLU and leaky_relu."""
+    return keyword(value).replace("_", "")
 
 
 def _require(condition: bool, value: Any) -> Any:
@@ -44,8 +52,29 @@ def _items(value: Any) -> list[Any]:
     return list(value) if is_list else [value]
 
 
-def number(expects: str, test: Callable[[float], bool]) -> Rule:
-    return Rule(expects, lambda value: _require(test(_finite(value)), _finite(value)))
+def _numeric(kind: str, **bounds: float) -> Json:
+    """YAML 1.1 takes 1e-5 for text."""
+    return {
+        "anyOf": [{"type": kind, **bounds}, {"type": "string", "pattern": r"^[\d.]+[eE][-+]?\d+$"}]
+    }
+
+
+def words(shown: Iterable[str], others: Iterable[str] = ()) -> Json:
+    """An editor offers those that are `shown`, and takes all in any letter case."""
+    shown = list(shown)
+    letters = (spelling(word) for word in (*shown, *others))
+    loose = ("[-_ ]?".join(f"[{c}{c.upper()}]" for c in word) for word in dict.fromkeys(letters))
+    pattern = {"type": "string", "pattern": f"^({'|'.join(loose)})$"}
+    return {"anyOf": [{"enum": shown}, pattern]} if shown else pattern
+
+
+def number(expects: str, test: Callable[[float], bool], **bounds: float) -> Rule:
+    """`bounds` say what `test` does, in the words of a JSON Schema."""
+    return Rule(
+        expects,
+        lambda value: _require(test(_finite(value)), _finite(value)),
+        _numeric("number", **bounds),
+    )
 
 
 def whole(least: int, most: int = 2**62) -> Rule:
@@ -54,18 +83,26 @@ def whole(least: int, most: int = 2**62) -> Rule:
         return _require(found.is_integer() and least <= found <= most, int(found))
 
     bound = f"of at least {least}" if most == 2**62 else f"from {least} to {most:,}"
-    return Rule(f"a whole number {bound}", convert)
+    return Rule(
+        f"a whole number {bound}", convert, _numeric("integer", minimum=least, maximum=most)
+    )
 
 
 def choice(*names: str, **synonyms: str) -> Rule:
-    spellings = {keyword(name): name for name in names} | synonyms
-    return Rule(f"one of {', '.join(names)}", lambda value: spellings[keyword(value)])
+    meanings = {name: name for name in names} | synonyms
+    spellings = {spelling(word): name for word, name in meanings.items()}
+    return Rule(
+        f"one of {', '.join(names)}",
+        lambda value: spellings[spelling(value)],
+        words(names, synonyms),
+    )
 
 
 def many(rule: Rule) -> Rule:
     return Rule(
         f"{rule.expects}, or a list of them",
         lambda value: tuple(rule.convert(item) for item in _items(value)),
+        {"anyOf": [rule.schema, {"type": "array", "items": rule.schema}]},
     )
 
 
@@ -132,21 +169,38 @@ def _target_range(value: Any) -> Any:
 _TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 NUMBER = number("a number", lambda _: True)
-POSITIVE = number("a number above 0", lambda x: x > 0)
-NOT_NEGATIVE = number("a number of at least 0", lambda x: x >= 0)
-SHARE = number("a number from 0 up to, but not including, 1", lambda x: 0 <= x < 1)
-BOOLEAN = Rule("true or false", lambda value: _TRUTH[keyword(value)])
+POSITIVE = number("a number above 0", lambda x: x > 0, exclusiveMinimum=0)
+NOT_NEGATIVE = number("a number of at least 0", lambda x: x >= 0, minimum=0)
+SHARE = number(
+    "a number from 0 up to, but not including, 1",
+    lambda x: 0 <= x < 1,
+    minimum=0,
+    exclusiveMaximum=1,
+)
+BOOLEAN = Rule(
+    "true or false",
+    lambda value: _TRUTH[keyword(value)],
+    {"anyOf": [{"type": "boolean"}, words((), _TRUTH)]},
+)
 TEXT = Rule("a text", _text)
 COLUMN = Rule("a column name", _text)
 PATH = Rule("a path", _path)
 ENCODING = Rule("an encoding's name, such as utf-8, cp1252 or gbk", _encoding)
 ZONE = Rule("a zone such as UTC, -07:00 or Europe/Berlin", _zone_name)
 SEPARATOR = Rule("one character, tab or whitespace", _separator)
-HEADER = Rule("a line number, or false", _header)
-TARGET_RANGE = Rule(
-    "[low, high] with null for an open end, {target: [low, high]}, auto or None", _target_range
+HEADER = Rule(
+    "a line number, or false",
+    _header,
+    {"anyOf": [whole(1).schema, {"const": False}, words((), ["no", "off"])]},
 )
+TARGET_RANGE = Rule(
+    "[low, high] with null for an open end, {target: [low, high]}, auto or None",
+    _target_range,
+    {"anyOf": [{"type": ["array", "object"]}, {"const": False}, words(["auto", "None"], ["off"])]},
+)
+_LAYERS = many(Rule("", _layer_weights, {"type": "object", "required": ["kernel", "bias"]}))
 WEIGHTS = Rule(
     "a list with one {kernel: inputs x units, bias: units} for each layer",
-    many(Rule("", _layer_weights)).convert,
+    _LAYERS.convert,
+    _LAYERS.schema,
 )

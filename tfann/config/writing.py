@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfann.config.keys import KEYS, SECTIONS, Config
+from tfann.config.rules import words
 
 _MAIN_KEYS = (
     "task",
@@ -25,14 +26,14 @@ def _relative(path: Path, folder: Path | None) -> str:
     return path.as_posix()
 
 
-def _plain(value: Any, folder: Path | None) -> Any:
+def plain(value: Any, folder: Path | None) -> Any:
     if isinstance(value, Path):
         return _relative(value, folder)
     if isinstance(value, dict):
-        return {name: _plain(item, folder) for name, item in value.items()}
+        return {name: plain(item, folder) for name, item in value.items()}
     if not isinstance(value, tuple):
         return value
-    items = [_plain(item, folder) for item in value]
+    items = [plain(item, folder) for item in value]
     return items[0] if len(value) == 1 and isinstance(value[0], Path) else items
 
 
@@ -44,7 +45,7 @@ def settings_in_effect(config: Config, folder: Path | None = None) -> dict[str, 
         values |= {"hidden_floors_num": len(config.widths), "every_hidden_floor_num": config.widths}
         shaping += ["activation", "regularization"]
     values |= {name: getattr(config, name) for name in shaping} | {"optimizer": config.solver}
-    return {name: _plain(values[name], folder) for name in KEYS if name in values}
+    return {name: plain(values[name], folder) for name in KEYS if name in values}
 
 
 def as_yaml(settings: dict[str, Any]) -> str:
@@ -100,3 +101,26 @@ def reference_tables() -> str:
             lines.append(f"| `{key.name}` | {' | '.join(cells)} |".replace("*", "\\*"))
         lines.append("")
     return "\n".join(lines)
+
+
+def json_schema() -> dict[str, Any]:
+    """Of a YAML config, for editors to complete and check it."""
+    left_out, properties = {"$ref": "#/definitions/left_out"}, dict[str, Any]()
+    for name, key in KEYS.items():
+        rule, default = key.metadata["rule"], key.default
+        properties[name] = {
+            "description": f"{key.metadata['doc']} Takes {rule.expects}.",
+            "anyOf": [rule.schema, left_out],
+        }
+        if default not in (None, ()):
+            properties[name]["default"] = (
+                _default_text(name) if isinstance(default, Path) else default
+            )
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "tfann config",
+        "type": "object",
+        "properties": properties,
+        "additionalProperties": False,
+        "definitions": {"left_out": {"anyOf": [{"type": "null"}, words((), ["none"])]}},
+    }

@@ -52,17 +52,22 @@ def drift(column: Column, times: np.ndarray, errors: np.ndarray) -> Figure:
     return Figure(draw, {"time": shown, "residual": errors})
 
 
-def learning_curve(history: np.ndarray) -> Figure:
+def learning_curve(history: np.ndarray, summed_rows: int) -> Figure:
+    """The held-out loss is a mean, so an objective that sums rows is drawn as one too."""
     step, loss, _, held, _ = history.T
 
     def draw(axes: Any) -> None:
         axes.plot(
-            step, loss, color=BLUE, label="training objective", marker="." if len(step) < 20 else ""
+            step,
+            loss / summed_rows,
+            color=BLUE,
+            label="training objective",
+            marker="." if len(step) < 20 else "",
         )
-        if np.isfinite(held).any():
-            axes.plot(step, held, color=ORANGE, label="held-out loss")
+        if (is_known := np.isfinite(held)).any():
+            axes.plot(step[is_known], held[is_known], color=ORANGE, label="held-out loss")
             axes.legend(frameon=False)
-        axes.set(xlabel="step", ylabel="loss (scaled units)")
+        axes.set(xlabel="step", ylabel="loss for each row (scaled units)")
         axes.locator_params(axis="x", nbins=5)
         if (loss > 0).all():
             logarithmic(axes, "y")

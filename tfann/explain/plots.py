@@ -167,7 +167,8 @@ def learning_curve(study: Study, index: int) -> list[Plot]:
     """A blend has no one curve."""
     if study.fitted.outcome.course.families or not len(study.fitted.history):
         return []
-    return [Plot("learning-curve", figures.learning_curve(study.fitted.history), "Learning curve.")]
+    curve = figures.learning_curve(study.fitted.history, study.summed_rows)
+    return [Plot("learning-curve", curve, "Learning curve.")]
 
 
 def network(study: Study, index: int) -> list[Plot]:

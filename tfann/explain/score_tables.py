@@ -13,6 +13,7 @@ PARTS = {
 }
 STOPS = {
     Stop.TOTAL_STEP: "total_step was reached",
+    Stop.EPOCHS: "the last of the epochs was reached",
     Stop.TARGET_LOSS: "the loss reached target_loss",
     Stop.MIN_UPDATE: "no weight moved by min_update",
     Stop.TIME_LIMIT: "time_limit was reached",
@@ -50,7 +51,7 @@ def _shown_measures(scores: Scores, precision: float | None) -> dict[str, float 
 _RIVALS = {Rival.BLEND: "the blend that taught it", Rival.START: "the model it started from"}
 
 
-def _titles(scores: Scores, precision: float | None) -> list[str]:
+def score_titles(scores: Scores, precision: float | None) -> list[str]:
     return [_MEASURES[name] for name in _shown_measures(scores, precision)]
 
 
@@ -74,7 +75,7 @@ def _padded(grid: Grid) -> Grid:
 
 def validation_grid(found: Assessment, coverage: dict[str, float], precision: float | None) -> Grid:
     first = next(iter(found.scores.values()))
-    grid = [[counted(found.rows, "row"), *_titles(first, precision)]]
+    grid = [[counted(found.rows, "row"), *score_titles(first, precision)]]
     if not isinstance(first, ClassScores):
         grid[0] += ["bias", "in 90% interval"] if coverage else ["bias"]
     for target, scores in found.scores.items():
@@ -102,7 +103,11 @@ def evaluation_grid(
     baselines = {"linear": evaluation.baseline, "quadratic": evaluation.quadratic}
     baselines = {name: scores for name, scores in baselines.items() if scores}
     grid = [
-        [first, *_titles(trained, precision), *(f"{name} {_MEASURES[main]}" for name in baselines)]
+        [
+            first,
+            *score_titles(trained, precision),
+            *(f"{name} {_MEASURES[main]}" for name in baselines),
+        ]
     ]
     for part in (part for part in Part if part in evaluation.parts):
         rows = assessment_rows(evaluation.parts[part], target, PARTS[part], precision)

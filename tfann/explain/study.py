@@ -38,6 +38,7 @@ class Study:
         self.fitted, self.schema, self.evidence = fitted, fitted.schema, evidence
         self.held_out = [] if self.schema.classes else records.held_out_numbers()
         self.time = time_input(self.schema, trained.time)  # to plot residuals against
+        self.summed_rows = fitted.outcome.rows if trained.reduction == "sum" else 1  # in the loss
         has_rows = evidence is not None and len(evidence.sample.lines) >= _LEAST_ROWS
         self.rows = evidence.sample if evidence and has_rows else None
         self.values = self.rows.values if self.rows else made_up_rows(fitted, _MADE_UP_ROUNDS)

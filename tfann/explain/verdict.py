@@ -86,10 +86,9 @@ def _grounds(
     return _Grounds(found.fair(target), where, _comparison(evaluation, part, target))
 
 
-def verdict(
-    evaluation: Evaluation, target: str, in_hand: tuple[str, Assessment] | None = None
+def _on_the_scores(
+    evaluation: Evaluation, target: str, in_hand: tuple[str, Assessment] | None
 ) -> Verdict:
-    """`in_hand` is the name and the assessment of rows that training did not score."""
     grounds, harder = _grounds(evaluation, target, in_hand), evaluation.harder
     if target in evaluation.caveats:
         figures = f" ({_figures(grounds.scores)} {grounds.where})" if grounds else ""
@@ -122,3 +121,11 @@ def verdict(
     hard += f" ({_figures(scores)})" if is_lower else f" gets {_figures(scores)}"
     style = "fair" if style == "good" and is_lower and hard_style != "good" else style
     return Verdict(f"The model predicts {target} {words} ({own}), {hard}; {harder.remedy}.", style)
+
+
+def verdict(
+    evaluation: Evaluation, target: str, in_hand: tuple[str, Assessment] | None = None
+) -> Verdict:
+    """`in_hand` is the name and the assessment of rows that training did not score."""
+    found = _on_the_scores(evaluation, target, in_hand)
+    return Verdict(f"{found.text} {evaluation.advice}".strip(), found.style)

@@ -34,7 +34,7 @@ def companions(folder: Path, fitted: Fitted, config: Config, records: Records) -
             from tfann.exports import keras_file
         from tfann.exports.interface import Interface
 
-        keras_file.write(Interface(fitted, is_float32=True), path)
+        keras_file.write(Interface(fitted, config, is_float32=True), path)
 
     history = dict(zip(HISTORY_COLUMNS, fitted.history.T, strict=True))
     history["step"] = history["step"].astype(int)

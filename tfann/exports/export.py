@@ -76,7 +76,7 @@ def export(
         _check_size(name, form.most_weights, fitted, config)
     if not _may_replace(path, form):
         raise TfannError(f"{path} exists and is not an earlier {name} export. Choose another.")
-    interface, checked = Interface(fitted, form.is_float32 or float32), None
+    interface, checked = Interface(fitted, config, form.is_float32 or float32), None
     with guard.replacing(path, sheets=form.sheets) as draft:
         form.write(interface, draft)
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfann.config.keys import Config
 from tfann.exports.steps import lowered
 from tfann.model.fitted import Fitted
 from tfann.schema.cells import marker_forms, numbers_among
@@ -82,8 +83,8 @@ def _with_all_markers(column: Column, missing: tuple[str, ...], is_float32: bool
 class Interface:
     """`schema` is the model's own, moved by the offsets that float32 needs. `inputs` are not."""
 
-    def __init__(self, fitted: Fitted, is_float32: bool = False) -> None:
-        self.fitted, self.is_float32 = fitted, is_float32
+    def __init__(self, fitted: Fitted, config: Config, is_float32: bool = False) -> None:
+        self.fitted, self.config, self.is_float32 = fitted, config, is_float32
         schema = fitted.schema
         self.inputs = [_with_all_markers(c, schema.missing, is_float32) for c in schema.inputs]
         self.input_offsets = np.array([_offset(c) if is_float32 else 0.0 for c in schema.inputs])

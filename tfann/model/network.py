@@ -1,6 +1,7 @@
 """The one form of every fitted network, and its forward pass."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -87,6 +88,10 @@ class Member:
         names = dict.fromkeys(la.activation for la in self.layers if la.activation != "linear")
         text = f"{sizes} {'/'.join(names) or 'linear'}"
         return f"{text} with input curves" if self.curves else text
+
+
+def summed(members: Iterable[Member], x: np.ndarray) -> np.ndarray:
+    return np.sum([member(x) for member in members], axis=0)
 
 
 @dataclass(frozen=True)

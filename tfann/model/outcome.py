@@ -15,6 +15,7 @@ _FEW_ROWS = 10
 
 class Stop(StrEnum):
     TOTAL_STEP = "total_step"
+    EPOCHS = "epochs"
     TARGET_LOSS = "target_loss"
     MIN_UPDATE = "min_update"
     TIME_LIMIT = "time_limit"
@@ -53,7 +54,8 @@ class Course:
     solver: str
     stop: Stop
     steps: int
-    learning_rate: float | None = None
+    learning_rate: float | None = None  # that trained
+    diverged_rate: float | None = None  # the first, if it had to be lowered
     effective_parameters: float | None = None
     families: tuple[FamilyShare, ...] = ()  # none for a named network
 
@@ -113,6 +115,7 @@ class Evaluation:
     harder: Harder | None = None
     caveats: dict[str, str] = field(default_factory=dict)  # target -> why no score of it holds
     beside: dict[Rival, TargetScores] = field(default_factory=dict)
+    advice: str = ""  # on where training stopped
 
     def headline(self) -> Part:
         """The rows whose scores say most about new ones."""

@@ -93,13 +93,16 @@ class Journal:
     def _check_same_job(self, earlier: dict[str, Any], folder: Path) -> None:
         now = self.identity
         changed = [name for name in now if now[name] != earlier.get(name, now[name])]
-        steps = earlier["total_step"], now["total_step"]
-        if now["optimizer"] == "sgd" and None not in steps and steps[1] > steps[0]:
-            changed.remove("total_step")
+        if now["optimizer"] == "sgd" and now["schedule"] != "cosine":  # it can simply go on
+            lengths = [
+                n for n in ("total_step", "epochs") if n in changed and earlier[n] is not None
+            ]
+            changed = [n for n in changed if n not in lengths or (now[n] or 0) < earlier[n]]
         settings = [f"{n} was {earlier[n]} and is now {now[n]}" for n in changed if n != "data"]
+        data = "training data" if now["patience"] is None else "training or validation data"
         if changed:
             raise TfannError(
                 f"Cannot resume the run in {folder}: "
-                f"{listed(settings) or 'the training data is not the same'}. "
+                f"{listed(settings) or f'the {data} is not the same'}. "
                 "Put that back, or drop --resume to start afresh and replace it."
             )

@@ -37,6 +37,10 @@ def model_files(folder: Path) -> tuple[Path, ...]:
     return tuple(folder / name for name in (MODEL, *COMPANIONS))
 
 
+def has_foreign_keras_file(folder: Path) -> bool:
+    return (folder / KERAS).is_file() and bool(ledger_of(folder)) and not is_ours(folder / KERAS)
+
+
 def check_folder(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise TfannError(f"{folder} is a file, but a model is a folder. Choose another --model.")

@@ -224,6 +224,8 @@ def _course_json(course: Course) -> Json:
         ]
     else:
         entry["learning_rate"] = course.learning_rate
+    if course.diverged_rate is not None:
+        entry["diverged_learning_rate"] = course.diverged_rate
     if course.effective_parameters is not None:
         entry["effective_parameters"] = course.effective_parameters
     return entry
@@ -236,6 +238,7 @@ def _course(entry: Json) -> Course:
         stop=Stop(entry["stop"]),
         steps=entry["steps"],
         learning_rate=entry.get("learning_rate"),
+        diverged_rate=entry.get("diverged_learning_rate"),
         effective_parameters=entry.get("effective_parameters"),
         families=tuple(FamilyShare(f["family"], tuple(f["shares"]), f["steps"]) for f in families),
     )
@@ -276,7 +279,7 @@ def _evaluation_json(evaluation: Evaluation) -> Json:
         scores = scores_json(harder.scores)
         entry["harder"] = {"case": harder.case.value, "scores": scores, "remedy": harder.remedy}
     entry["beside"] = {rival.value: scores_json(own) for rival, own in evaluation.beside.items()}
-    return entry | {"caveats": evaluation.caveats}
+    return entry | {"caveats": evaluation.caveats, "advice": evaluation.advice}
 
 
 def _evaluation(entry: Json) -> Evaluation:
@@ -292,6 +295,7 @@ def _evaluation(entry: Json) -> Evaluation:
         harder=harder
         and Harder(Case(harder["case"]), read_scores(harder["scores"]), harder["remedy"]),
         caveats=entry["caveats"],
+        advice=entry["advice"],
         beside={Rival(name): read_scores(own) for name, own in entry["beside"].items()},
     )
 

@@ -1,6 +1,6 @@
 """From each earlier format to the next, so that the rest of the code reads only the newest."""
 
-from collections.abc import Callable
+import json
 from statistics import NormalDist
 from typing import Any
 
@@ -110,11 +110,22 @@ def _from_3(header: Header, arrays: Arrays) -> None:
     header["ties"] = _linear_ties(header["schema"], arrays)
 
 
-_STEPS: dict[int, Callable[[Header, Arrays], None]] = {1: _from_1, 2: _from_2, 3: _from_3}
+def _from_4(header: Header, arrays: Arrays) -> None:
+    header["outcome"]["advice"] = ""
+    if header["config"].get("optimizer") == "sgd":  # which kept its rate, whatever this key said
+        header["config"].pop("schedule", None)
+    if "resume/identity" in arrays:
+        identity = json.loads(arrays["resume/identity"].tobytes())
+        identity |= {"schedule": None, "dropout": [identity["dropout"]], "epochs": None}
+        identity["patience"] = None
+        arrays["resume/identity"] = np.frombuffer(json.dumps(identity).encode(), np.uint8)
+
+
+_STEPS = (_from_1, _from_2, _from_3, _from_4)
 FORMAT = len(_STEPS) + 1
 
 
 def migrate(header: Header, arrays: Arrays) -> None:
     """In place."""
-    for version in range(header["format"], FORMAT):
-        _STEPS[version](header, arrays)
+    for step in _STEPS[header["format"] - 1 :]:
+        step(header, arrays)

@@ -30,6 +30,7 @@ from tfann.tables.transposed import is_transposed, turned
 from tfann.text import shown
 
 BLOCK = 4_000_000  # characters
+_SIGNATURE = 1000  # characters, in which a binary file has some that are 0
 _MARK_CELLS = 5000  # that are searched for the decimal mark
 
 
@@ -220,7 +221,12 @@ def read_text(path: Path, options: Files, expected: Expected) -> Iterator[Table]
     try:
         if encoding is None:
             with opener(path, "rb") as file:
-                encoding = detect_encoding(file.read(BLOCK))
+                encoding = detect_encoding(start := file.read(BLOCK))
+            if "\0\0" in start.decode(encoding, "ignore").rstrip("\0")[:_SIGNATURE]:
+                raise TfannError(
+                    f"{path} is not text, and is not named as a workbook or Parquet file is. Give "
+                    "such a table or, for a model, the folder that holds model.npz."
+                )
             if not encoding.startswith("utf-8"):
                 note(f"{path} is read as {encoding}. If names look wrong, set `encoding`.")
         with opener(path, "rt", encoding=encoding) as stream:

@@ -88,10 +88,11 @@ def _assessed(
 
 
 def _on_training_rows(
-    problem: Problem, own: Predictor, rivals: list[Predictor], is_wild: np.ndarray
+    selection: Selection, own: Predictor, rivals: list[Predictor], is_wild: np.ndarray
 ) -> _Scored:
-    data = problem.data
+    problem, data = selection.problem, selection.problem.data
     rows = problem.sample(_SCORED_ROWS if problem.on_disk else len(data))
+    rows = rows if selection.untrained is None else np.setdiff1d(rows, selection.untrained)
     values = data.values if len(rows) == len(data) else data.values[rows]
     truth, weights = data.truth[rows], data.weight[rows]
     others = [score(problem.schema, r(values), truth, weights, problem.precision) for r in rivals]
@@ -175,7 +176,7 @@ def evaluate(
     baselines = [plane(problem, session), *filter(None, [response_surface(problem, session)])]
     own = partial(predictions, schema, selection.network)
     rivals = [baseline.predictor() for baseline in baselines]
-    parts = {Part.TRAIN: _on_training_rows(problem, own, rivals, is_wild)}
+    parts = {Part.TRAIN: _on_training_rows(selection, own, rivals, is_wild)}
     if validation_blocks is not None:
         parts[Part.VALIDATION] = _on_validation_rows(selection, own, rivals, validation_blocks)
     summary, harder = None, None
@@ -185,6 +186,7 @@ def evaluate(
         outputs = [linear, *(baseline.held_outputs(folds) for baseline in baselines[1:])]
         parts[Part.CROSS_VALIDATION] = _on_held_rows(problem, held, outputs, is_wild)
         rounds, spreads = 1 + len(problem.folds.later_rounds), fold_spreads(problem, held)
+        rounds = rounds if len(folds) > 1 else 1
         summary = FoldSummary(len(folds) // rounds, problem.folds.method, spreads, rounds)
         if problem.data.keys is None:  # else the user has said how the rows are related
             harder = harder_case(problem, relations(problem, held, linear), held, session)
@@ -195,6 +197,7 @@ def evaluate(
         folds=summary,
         harder=harder.summary if harder else None,
         caveats=caveats(problem),
+        advice=selection.advice,
         beside={
             rival: problem.scores(own, held.rows) for rival, own in selection.beside.items() if held
         },

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfann.model.network import summed
 from tfann.model.outcome import Case, Harder
 from tfann.model.scores import Scores
 from tfann.schema.encoding import UNSEEN
@@ -13,7 +14,7 @@ from tfann.training.problem import SUBSET, Problem
 from tfann.training.relations import Relation, stated_time
 from tfann.training.session import Session
 from tfann.training.strategies.blend import blend_shares, blended
-from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, held_out, summed
+from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, held_out
 from tfann.training.strategies.families import probes
 
 _NOTICEABLY = 1.1  # a ratio of errors

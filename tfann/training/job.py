@@ -42,6 +42,7 @@ from tfann.training.strategies.effort import effort
 from tfann.training.strategies.named import NamedSettings, fit_named
 from tfann.training.tie_search import find_ties
 from tfann.training.uncertainty import fit_intervals
+from tfann.training.watching import with_validation
 
 if TYPE_CHECKING:
     from tfann.backend.replicas import Replicas
@@ -53,6 +54,12 @@ def data_digest(problem: Problem) -> str:
     data = problem.data
     on_disk = problem.on_disk.digest if problem.on_disk else ""
     return digest(data.values, data.truth, data.weight, data.keys, start=on_disk)
+
+
+def _trained_rows(problem: Problem, untrained: np.ndarray | None = None) -> TrainedRows:
+    hashes = row_hashes(problem.data.values, problem.data.truth)
+    hashes = hashes if untrained is None else np.delete(hashes, untrained)
+    return TrainedRows(np.unique(hashes), len(problem.data) / problem.row_count)
 
 
 def _versions() -> dict[str, str]:
@@ -143,6 +150,7 @@ def _select(job: Prepared, config: Config, session: Session) -> Selection:
             beside = {Rival.START: job.earlier(problem.data.x[found.held.rows])}
             return without_lost_levels(replace(found, beside=beside), job.earlier)
         return found
+    problem = replace(problem, validation=None)  # its runs are watched by their folds
     announce("Optimizer: auto, which tries several networks and blends them.")
     assert problem.folds is not None
     folds, times = problem.folds.every, effort(problem, session)
@@ -161,19 +169,24 @@ def fit_model(
     progress: Callable[[float], None] | None,
 ) -> tuple[Fitted, Records]:
     """The model, with no notes yet, and what is known of its rows."""
-    path = config.validate_data_path
-    for _ in labelled_blocks(path, job.problem.schema, config, config.weight, None) if path else ():
-        pass  # a fault in the table must show before training, not after
-    journal = Journal(config, data_digest(job.problem), checkpoints)
+    if path := config.validate_data_path:  # first, so that a fault in it shows before training
+        known = _trained_rows(job.problem)
+        rows = labelled_blocks(path, job.problem.schema, config, config.weight, known)
+        job = replace(job, problem=with_validation(job.problem, rows))
+    identity = data_digest(job.problem)
+    if job.problem.validation and config.patience is not None:
+        identity += data_digest(job.problem.validation)
+    journal = Journal(config, identity, checkpoints)
     if resume_from:
         journal.restore(resume_from)
     ahead = 0.0 if job.named else _open_while_importing(job.problem, config, journal)
     with session_for(job.problem, job.named, config, journal, watcher) as session:
         selection = _select(job, config, replace(session, progress=progress))
         seconds, schema = ahead + session.seconds, selection.problem.schema
-        data = selection.problem.data
-        hashes = np.unique(row_hashes(data.values, data.truth))
-        trained = TrainedRows(hashes, len(data) / job.problem.row_count)
+        data, trained = (
+            selection.problem.data,
+            _trained_rows(selection.problem, selection.untrained),
+        )
         blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None
         found = evaluate(selection, blocks, session)
         region, ties = fit_region(schema, data.x), find_ties(schema.inputs, data.values)

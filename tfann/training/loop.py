@@ -7,7 +7,7 @@ import json
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -16,15 +16,15 @@ from tfann.errors import TfannError
 from tfann.model.network import Member
 from tfann.model.outcome import Stop
 from tfann.store.archive import Arrays, json_array
-from tfann.training.problem import Problem
+from tfann.training.plan import Check, Plan, Progress
+from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
 
 _CHUNK_SECONDS = 0.25  # how long Ctrl-C and a time limit may have to wait
 _CHUNK_GROWTH = 16  # a first chunk's time says little
 _CLUSTER_CHUNK = 100
-_LEAST_PROGRESS = 0.2  # of its steps, before a run can be given up as outclassed
 CAUTION = 0.25  # the rate's factor after each divergence
-_WATCHED_ROWS, _GLANCED_ROWS = 20_000, 500
+WATCHED_ROWS, _GLANCED_ROWS = 20_000, 500
 
 
 class Solver(Protocol):
@@ -35,7 +35,7 @@ class Solver(Protocol):
 
     problem: Problem
     place: str  # where it runs, for people
-    interval: int  # steps between checks
+    interval: int  # steps between its own checks, which a chunk must not pass
     stride: int  # steps that are compiled as one piece, which a chunk must not cut
     sees_all_rows: bool  # in each step, so that a check on all of them costs little
     worst_rise: float  # the objective, relative to its start, at which a run has diverged
@@ -43,41 +43,12 @@ class Solver(Protocol):
     def start(self, folds: Sequence[int]) -> Arrays: ...
     def advance(self, state: Arrays, first: int, last: int, caution: float) -> Arrays: ...
     def outputs(self, state: Arrays, rows: list[np.ndarray]) -> list[np.ndarray]: ...
+    def outputs_for(self, state: Arrays, x: np.ndarray) -> np.ndarray: ...
     def penalty(self, state: Arrays, copy: int) -> float: ...
     def members(self, state: Arrays, copy: int) -> list[Member]: ...
 
     def encore(self, steps: int) -> tuple[int, int]:
         """The first and last step with which weights of this age take in a few more rows."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    steps: int
-    target_loss: float | None = None
-    min_update: float | None = None
-    patience: int | None = None  # checks without a gain, after which the run ends
-    least_gain: float = 0.0  # the share by which the loss must fall to count as one
-    least_rise: float = -1.0  # of the held-out loss above its best, before patience ends
-    by_held_rows: bool = False  # judge by held-out rows, and end on the best check
-    glances: bool = False  # measure the objective on a few rows only
-    rival: float = math.inf  # a held-out loss that makes this run pointless if far below its own
-    time_share: float = 1.0
-    tolerated: float = 0.0  # an objective that is no sign of divergence, however low the start's
-    origin: tuple[Arrays, int] | None = None  # a state, and the step to go on from
-
-
-@dataclass
-class Progress:
-    """All that a run remembers, besides its weights."""
-
-    step: int = 0
-    setbacks: int = 0
-    best_step: int = 0
-    best_loss: float = math.inf
-    gained_step: int = 0
-    gained_loss: float = math.inf
-    stop: str | None = None
-    history: list[list[float]] = field(default_factory=list)  # rows of HISTORY_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -95,12 +66,12 @@ class _Examiner:
 
     def __init__(self, solver: Solver, folds: Sequence[int], plan: Plan) -> None:
         self.solver, problem = solver, solver.problem
-        most = len(problem.data) if solver.sees_all_rows else _WATCHED_ROWS
-        if plan.by_held_rows or plan.glances:
-            most = _GLANCED_ROWS
+        most = len(problem.data) if solver.sees_all_rows else WATCHED_ROWS
+        most = _GLANCED_ROWS if plan.glances else most
         self.trained = [problem.at_most(problem.train_rows(f), most, f) for f in folds]
-        self.held = [problem.at_most(problem.held_rows(f), _WATCHED_ROWS, f) for f in folds]
+        self.held = [problem.at_most(problem.held_rows(f), WATCHED_ROWS, f) for f in folds]
         self.rows = [np.concatenate(pair) for pair in zip(self.trained, self.held, strict=True)]
+        self.validation = problem.validation if list(folds) == [ALL_ROWS] else None
 
     def __call__(self, state: Arrays) -> np.ndarray:
         problem, found = self.solver.problem, []
@@ -113,41 +84,22 @@ class _Examiner:
                 held_sums = problem.loss_sum(other, held), problem.data.weight[held].sum()
                 found.append([objective, problem.accuracy(own, trained), *held_sums])
             objective, accuracy, held_sum, held_weight = np.mean(found, axis=0)
+            if validation := self.validation:
+                outputs = self.solver.outputs_for(state, validation.data.x)
+                held_sum = validation.loss_sum(outputs, np.arange(len(outputs)))
+                held_weight = validation.data.weight.sum()
             return np.array([objective, accuracy, held_sum / held_weight])
-
-
-def _stop_reason(progress: Progress, plan: Plan, state: Arrays, interval: int) -> Stop | None:
-    objective, held_loss = progress.history[-1][1], progress.history[-1][3]
-    if plan.target_loss is not None and objective <= plan.target_loss:
-        return Stop.TARGET_LOSS
-    if plan.min_update is not None and progress.step and state["update"].max() < plan.min_update:
-        return Stop.MIN_UPDATE
-    if progress.step >= plan.steps:
-        return Stop.TOTAL_STEP
-    if "settled" in state and state["settled"].all():
-        return Stop.CONVERGED
-    done = progress.step / plan.steps
-    if done >= _LEAST_PROGRESS and progress.best_loss > plan.rival * (1 + 1 / done):
-        return Stop.OUTCLASSED
-    if plan.patience is None or progress.step - progress.gained_step < plan.patience * interval:
-        return None
-    if not plan.by_held_rows:
-        return Stop.CONVERGED
-    # A loss that only wavers may still fall as the rate decays; one that has risen will not.
-    return Stop.EARLY if held_loss >= progress.best_loss * (1 + plan.least_rise) else None
 
 
 def _snapshot(progress: Progress, state: Arrays, best: Arrays) -> Arrays:
     arrays = {f"now.{name}": a for name, a in state.items()}
     arrays |= {f"best.{name}": a for name, a in best.items()}
     rest = {key: value for key, value in vars(progress).items() if key != "history"}
-    return arrays | {"course": json_array(rest), "history": np.array(progress.history)}
+    return arrays | {"course": json_array(rest), "history": progress.history}
 
 
 def _restored(arrays: Arrays) -> tuple[Progress, Arrays, Arrays]:
-    progress = Progress(
-        **json.loads(arrays["course"].tobytes()), history=arrays["history"].tolist()
-    )
+    progress = Progress(**json.loads(arrays["course"].tobytes()), history=arrays["history"])
     state, best = (
         {name.removeprefix(part): a for name, a in arrays.items() if name.startswith(part)}
         for part in ("now.", "best.")
@@ -162,24 +114,38 @@ class _Run:
         self.name, self.solver, self.plan, self.session = name, solver, plan, session
         self.examine = _Examiner(solver, folds, plan)
         self.deadline = session.deadline(plan.time_share)
-        self.chunk = 1
-        if name in session.journal.runs:
-            self.progress, self.state, self.best = _restored(session.journal.runs[name])
-            if self.progress.stop in (Stop.TOTAL_STEP, Stop.TIME_LIMIT):
-                self.progress.stop = _stop_reason(self.progress, plan, self.state, solver.interval)
-        else:
+        self.chunk, self.period = 1, plan.points.period or solver.interval
+        if name not in session.journal.runs or not self._resume(session.journal.runs[name]):
             state, step = plan.origin or (solver.start(folds), 0)
-            self.progress, self.state = Progress(step), state | {"fold": np.array(folds)}
+            self.progress, self.state = (
+                Progress(step, self.period),
+                state | {"fold": np.array(folds)},
+            )
             self.best = self.state
             self.check()
 
+    def _resume(self, arrays: Arrays) -> bool:
+        """False if it was judged at other steps than this longer run is, or has passed its end."""
+        progress, self.state, self.best = _restored(arrays)
+        ended_between = progress.stop == Stop.TOTAL_STEP and progress.step % self.period
+        is_alike = progress.period == self.period and not (
+            ended_between and progress.step < self.plan.steps
+        )
+        if (self.plan.by_held_rows and not is_alike) or progress.step > self.plan.steps:
+            return False
+        self.progress, progress.period = progress, self.period
+        if progress.stop in (Stop.TOTAL_STEP, Stop.TIME_LIMIT):
+            progress.stop = self._stop_reason(is_judged=True)
+        return True
+
     def advance_to_next_check(self) -> None:
         progress, interval = self.progress, self.solver.interval
-        goal = min((progress.step // interval + 1) * interval, self.plan.steps)
+        goal = min(self.plan.points.after(progress.step, interval), self.plan.steps)
         while progress.step < goal:
             steps = math.ceil(self.chunk / self.solver.stride) * self.solver.stride
             if self.session.cluster:  # workers match their messages by turn of the loop
                 steps = _CLUSTER_CHUNK
+            steps = min(steps, interval - progress.step % interval)
             last, began = min(goal, progress.step + steps), time.monotonic()
             self.state = self.solver.advance(
                 self.state, progress.step, last, CAUTION**progress.setbacks
@@ -191,51 +157,76 @@ class _Run:
             if self.session.seconds >= self.deadline and not self.session.cluster:
                 return
 
+    def _has_reached(self, period: int) -> bool:
+        """Whether a multiple of it was reached since the last check."""
+        history, step = self.progress.history, self.progress.step
+        return not len(history) or step // period > history[-1, 0] // period
+
+    def _judged_loss(self) -> float:
+        _, objective, _, held_loss, _ = self.progress.history[-1].tolist()
+        return held_loss if self.plan.by_held_rows else objective
+
+    def _stop_reason(self, is_judged: bool) -> Stop | None:
+        progress, plan = self.progress, self.plan
+        share, loss = progress.step / max(plan.steps, 1), self._judged_loss() if is_judged else None
+        check = Check(progress, self.state, share, progress.history[-1, 1], loss)
+        if reason := next(filter(None, (rule(check) for rule in plan.rules)), None):
+            return reason
+        if progress.step >= plan.steps:
+            return Stop.TOTAL_STEP
+        return Stop.CONVERGED if "settled" in self.state and self.state["settled"].all() else None
+
+    def _keep_if_best(self) -> None:
+        progress, plan, loss = self.progress, self.plan, self._judged_loss()
+        # On held-out rows, untrained weights win only by luck; the next check replaces them.
+        is_untrained = plan.by_held_rows and not progress.best_step and not plan.tolerated
+        if loss < progress.best_loss or len(progress.history) == 1 or is_untrained:
+            progress.best_step, progress.best_loss, self.best = progress.step, loss, self.state
+
     def check(self) -> None:
         progress, plan, session = self.progress, self.plan, self.session
         found = np.append(self.examine(self.state), session.seconds >= self.deadline)
         if session.cluster:
             found = session.cluster.agree(found)
         objective, accuracy, held_loss, is_late = found.tolist()
-        ceiling = progress.history[0][1] * self.solver.worst_rise if progress.history else math.inf
+        is_last = bool(is_late) or progress.step >= plan.steps
+        ceiling = math.inf  # between the solver's own checks, a rise may be the noise of a start
+        if len(progress.history) and (is_last or self._has_reached(self.solver.interval)):
+            ceiling = max(progress.history[0, 1] * self.solver.worst_rise, plan.tolerated)
         is_finite = math.isfinite(objective) and np.isfinite(self.state["weights"]).all()
-        if not is_finite or objective > max(ceiling, plan.tolerated):
+        if not is_finite or objective > ceiling:
             self._go_back()
         else:
-            progress.history.append(
-                [progress.step, objective, accuracy, held_loss, session.seconds]
-            )
-            loss = held_loss if plan.by_held_rows else objective
-            # On held-out rows, untrained weights win only by luck; the next check replaces them.
-            if loss < progress.best_loss or len(progress.history) <= (
-                2 if plan.by_held_rows else 1
-            ):
-                progress.best_step, progress.best_loss, self.best = progress.step, loss, self.state
-            if loss < progress.gained_loss * (1 - plan.least_gain):
-                progress.gained_step, progress.gained_loss = progress.step, loss
-            progress.stop = _stop_reason(progress, plan, self.state, self.solver.interval)
-            session.report(self.name, progress.step, plan.steps, objective, accuracy)
+            is_judged = is_last or self._has_reached(self.period)
+            row = [progress.step, objective, accuracy, held_loss, session.seconds]
+            progress.history = np.vstack([progress.history, row])
+            if is_judged:
+                self._keep_if_best()
+            progress.stop = self._stop_reason(is_judged)
+            session.report(self.name, progress.step, plan.steps, objective, accuracy, held_loss)
         if is_late and not progress.stop:
             progress.stop = Stop.TIME_LIMIT
         session.journal.record(self.name, _snapshot(progress, self.state, self.best))
 
     def _go_back(self) -> None:
         progress = self.progress
-        if not progress.history or CAUTION**progress.setbacks == 0:
+        if not len(progress.history) or CAUTION**progress.setbacks == 0:
             raise TfannError(
                 "The loss is not finite, whatever the rate: the numbers are too large for the "
                 "network. Use `scaling: standard`, or smaller starting weights."
             )
         self.state, progress.step = self.best, progress.best_step
-        progress.history = [row for row in progress.history if row[0] <= progress.step]
+        progress.history = progress.history[progress.history[:, 0] <= progress.step]
         progress.setbacks += 1
 
     def result(self) -> Result:
-        progress = self.progress
-        is_worse = self.plan.tolerated > 0 and progress.history[-1][1] > progress.history[0][1]
+        progress, history = self.progress, self.progress.history
+        is_worse = self.plan.tolerated > 0 and history[-1, 1] > history[0, 1]
         is_best = self.plan.by_held_rows or progress.setbacks > 0 or is_worse
+        if progress.stop in (Stop.TARGET_LOSS, Stop.MIN_UPDATE):  # perhaps between two checks
+            self._keep_if_best()
         state, steps = (self.best, progress.best_step) if is_best else (self.state, progress.step)
-        stop, history = Stop(str(progress.stop)), np.array(progress.history)
+        stop = Stop(str(progress.stop))
         return Result(state, steps, stop, history, progress.best_loss, progress.setbacks)
 
 

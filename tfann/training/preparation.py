@@ -54,7 +54,7 @@ def _prepare(data: Any, config: Config, earlier: Earlier | None, resources: Exit
     elif config.max_weights:
         check_room(schema, config.max_weights)
     folds = None
-    if named is None or named.cross_validates or named.picks_steps:
+    if named is None or named.cross_validates or named.has_trial or named.holds_out:
         folds = make_folds(dataset, schema, config, config.folds, streams)
     elif config.time:
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
@@ -82,7 +82,7 @@ def prepared(data: Any, config: Config, earlier: Earlier | None = None) -> Itera
 
 def trial_folds(problem: Problem, named: NamedSettings, config: Config) -> Folds | None:
     """A split that does not depend on `folds`, so that that key changes no weight."""
-    if not named.picks_steps:
+    if not (named.has_trial or named.holds_out):
         return None
     if not config.folds or problem.on_disk:
         return problem.folds

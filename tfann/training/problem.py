@@ -53,6 +53,7 @@ class Problem:
     folds: Folds | None = None
     on_disk: RowsOnDisk | None = None
     slips: np.ndarray | None = None  # (N, O): measured targets that are left out of `data.y`
+    validation: "Problem | None" = None  # rows of the validation file, to watch during training
 
     @property
     def row_count(self) -> int:

@@ -40,7 +40,8 @@ def _activations(config: Config) -> list[str]:
 
 
 def _layers(trial: Any, solver: str, config: Config, problem: Problem) -> dict[str, Any]:
-    depth = len(config.activation) if len(config.activation) > 1 else config.hidden_floors_num
+    listed = max(len(config.activation), len(config.dropout))
+    depth = listed if listed > 1 else config.hidden_floors_num
     if depth is None:
         depth = trial.suggest_int("depth", 1, _MOST_LAYERS)
     widest = _widest(solver, config, problem, depth)

@@ -11,7 +11,8 @@ from tfann.store.checkpoint import Journal
 if TYPE_CHECKING:
     from tfann.backend.replicas import Replicas
 
-Watcher = Callable[[str, int, int, float, float], None]  # run, step, steps, loss, accuracy
+# run, step, steps, loss, accuracy, held-out loss
+Watcher = Callable[[str, int, int, float, float, float], None]
 _LINEAR_SHARE, _ASIDE_SHARE = 0.15, 0.15  # of the time limit
 
 
@@ -56,9 +57,9 @@ class Session:
             yield replace(self, stage=(start, (start + end) / 2))
             start = (start + end) / 2
 
-    def report(self, run: str, step: int, steps: int, loss: float, accuracy: float) -> None:
+    def report(self, run: str, step: int, steps: int, *measures: float) -> None:
         if self.watcher:
-            self.watcher(run, step, steps, loss, accuracy)
+            self.watcher(run, step, steps, *measures)
         self.advance(step / max(steps, 1))
 
     def advance(self, share: float) -> None:

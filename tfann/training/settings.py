@@ -12,7 +12,7 @@ from tfann.training.strategies.named import NamedSettings
 _NAMED_ONLY = (
     *("activation", "initializer", "train_biases", "dropout", "reduction", "regularization"),
     *("learning_rate", "batch_size", "total_step", "target_loss", "min_update", "scaling"),
-    *("schedule", "weight_decay"),
+    *("schedule", "weight_decay", "beta_1", "beta_2", "epochs", "patience"),
 )
 
 
@@ -35,7 +35,7 @@ def network_settings(config: Config) -> NetworkSettings:
         initializer=config.initializer,
         initial_weights=config.initial_weights,
         train_biases=config.train_biases,
-        dropout=config.dropout,
+        dropouts=config.dropouts,
         max_weights=config.max_weights,
     )
 
@@ -48,9 +48,12 @@ def named_settings(config: Config) -> NamedSettings | None:
         learning_rate=config.learning_rate,
         momentum=config.momentum,
         schedule=config.schedule,
+        betas=(config.beta_1, config.beta_2),
         weight_decay=config.weight_decay,
         batch_size=config.batch_size,
         total_step=config.total_step,
+        epochs=config.epochs,
+        patience=config.patience,
         target_loss=config.target_loss,
         min_update=config.min_update,
         is_bayesian=config.regularization == "bayesian",
@@ -61,6 +64,7 @@ def named_settings(config: Config) -> NamedSettings | None:
         steps=steps,
         cross_validates=config.folds is not None or config.start_from is not None,
         allows_lm=lm_obstacle(config) is None,
+        has_validation=bool(config.validate_data_path),
     )
 
 
@@ -76,6 +80,8 @@ def note_unused_keys(config: Config) -> None:
         reasons["regularization_rate"] = "there is no L1 or L2 regularization"
     if config.initial_weights:
         reasons["initializer"] = "initial_weights is given"
+    if config.initial_weights and config.folds:
+        note("If initial_weights were trained on these rows, the cross-validation flatters them.")
     if config.classifies:
         reasons |= dict.fromkeys(("loss", "precision"), "task is classification")
     for name, reason in reasons.items():

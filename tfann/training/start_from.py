@@ -30,7 +30,15 @@ from tfann.training.novelties import grown_column, grown_network
 from tfann.training.strategies.named import NamedSettings
 
 _LM_WEIGHTS = 1500
-_FITTING = ("optimizer", "learning_rate", "regularization", "batch_size", "weight_decay")
+_FITTING = (
+    "optimizer",
+    "learning_rate",
+    "regularization",
+    "batch_size",
+    "weight_decay",
+    "beta_1",
+    "beta_2",
+)
 _INHERITED = ("loss", "missing", "detection_limit", "no_reading", "scaling", "log", "target_range")
 
 

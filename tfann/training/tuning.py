@@ -155,7 +155,10 @@ def search(data: Any, config: Config, output: Path, trials: int, storage: str | 
     shape = (
         {}
         if config.names_layers
-        else {"hidden_floors_num": max(len(config.activation), 1), "max_weights": None}
+        else {
+            "hidden_floors_num": max(len(config.activation), len(config.dropout), 1),
+            "max_weights": None,
+        }
     )
     with (
         prepared(data, read_config(folded, **shape)) as job,

@@ -210,3 +210,48 @@ def test_mazurs_example(cli):
     assert "0.35891648" in shown and "0.40866618" in shown
     cli("train", "--config", config, "--model", "m", "--set", "total_step=10000")
     assert pd.read_csv("m/history.csv").loss.iloc[-1] / 2 == pytest.approx(3.510e-5, abs=1e-8)
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_epochs_a_schedule_and_betas_agree_with_keras_fit(optimizer):
+    from tfann.backend.startup import keras
+
+    frame, layers = pd.concat([smooth(1)] * 10), start([3, 5, 1])  # equal rows: order cannot matter
+    settings = {"optimizer": optimizer, "learning_rate": 0.01, "batch_size": 4, "epochs": 14}
+    settings |= {"beta_1": 0.5, "beta_2": 0.999, "schedule": "cosine", "reduction": "mean"}
+    model = tfann.train(frame, scaling="none", initial_weights=layers, **settings)
+
+    class Cosine(keras.optimizers.schedules.CosineDecay):
+        def __call__(self, step):
+            warmed = keras.ops.minimum(keras.ops.cast(step + 1, "float32") / (0.05 * 42), 1.0)
+            return warmed * super().__call__(step)
+
+    peer = keras.Sequential([keras.layers.Dense(5, "tanh"), keras.layers.Dense(1)])
+    peer.build((None, 3))
+    peer.set_weights([layer[part] for layer in layers for part in ("kernel", "bias")])
+    adam = keras.optimizers.Adam(Cosine(0.01, 42), 0.5, 0.999, 1e-8)
+    peer.compile(adam if optimizer == "adam" else keras.optimizers.SGD(Cosine(0.01, 42)), "mse")
+    peer.fit(*matrices(frame), batch_size=4, epochs=14, verbose=0)
+    assert model.outcome["steps"] == 42 and model.outcome["stop"] == "epochs"
+    expected = np.concatenate([w.ravel() for w in peer.get_weights()])
+    np.testing.assert_allclose(weights_of(model), expected, atol=2e-5)
+
+
+def test_each_layer_drops_its_own_share_of_units():
+    layers = start([3, 200, 300, 1])
+    settings = {"scaling": "none", "learning_rate": 1e-4, "total_step": 1, "activation": "softsign"}
+    model = tfann.train(smooth(1).assign(y=100), initial_weights=layers, dropout=[0.6, 0.1], **settings)
+    trained = model.fitted.network.members[0].layers
+    still = [np.mean(a.bias == b["bias"].astype("f")) for a, b in zip(trained, layers, strict=True)]
+    assert still[:2] == pytest.approx([0.6, 0.1], abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["he_normal", "he_uniform", "glorot_normal", "lecun_normal"])
+def test_starting_weights_are_spread_as_keras_spreads_them(name):
+    from tfann.backend.startup import keras
+
+    settings = {"every_hidden_floor_num": [100, 300], "optimizer": "sgd", "total_step": 0}
+    layer = tfann.train(smooth(), **settings, initializer=name).fitted.network.members[0].layers[1]
+    theirs, shares = np.array(keras.initializers.get(name)((100, 300))), [0, 0.1, 0.3, 0.8, 1]
+    np.testing.assert_allclose(*(np.quantile(k, shares) for k in (layer.kernel, theirs)), rtol=0.1)
+    assert not layer.bias.any()

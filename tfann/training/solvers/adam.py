@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfann.training.loop import Plan
+from tfann.training.plan import Plan
 from tfann.training.problem import Problem
 from tfann.training.session import Session
 from tfann.training.solvers.optimizer import Optimizer, Setup
+from tfann.training.solvers.schedule import scheduled
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
 
 if TYPE_CHECKING:
     from tfann.training.solvers.dense_graph import Paces
 
-_FIRST, _SECOND = 0.9, 0.95  # the moments' decay; a short second one suits short runs
 _EPSILON = 1e-8
-_WARM_UP = 0.05  # of the steps
 CHECKS = 32  # in a run that may stop early
 LEAST_BATCH, _MOST_BATCH = 128, 2048  # a smaller step is all overhead; a larger gains nothing
 _LEAST_STEPS = 2500
@@ -34,6 +33,7 @@ class Adam:
     horizon: int | None  # the steps that the schedule spans; None for a constant rate
     decay: float = 0.0
     averaging: float = 0.0
+    betas: tuple[float, float] = StepSettings.betas
 
     @property
     def slots(self) -> tuple[str, ...]:
@@ -44,11 +44,9 @@ class Adam:
         return "average" if self.averaging else "weights"
 
     def rates(self, steps: np.ndarray, caution: float) -> np.ndarray:
-        rate, count = np.full(len(steps), self.rate * caution), steps + 1.0
-        if self.horizon:
-            rate *= np.minimum(count / (_WARM_UP * self.horizon), 1)
-            rate *= 0.5 + 0.5 * np.cos(np.pi * np.minimum(steps / self.horizon, 1))
-        unbiased = rate * np.sqrt(1 - _SECOND**count) / (1 - _FIRST**count)
+        rate, count = scheduled(self.rate * caution, steps, self.horizon), steps + 1.0
+        first, second = self.betas
+        unbiased = rate * np.sqrt(1 - second**count) / (1 - first**count)
         newest = np.maximum(1 - self.averaging, 1 / count)
         return np.column_stack([unbiased, rate * self.decay, newest])
 
@@ -56,8 +54,9 @@ class Adam:
         self, o: Any, slots: list[Any], gradient: Any, rates: Any, graph: "Paces"
     ) -> list[Any]:
         weights, mean, square, average = slots
-        mean = _FIRST * mean + (1 - _FIRST) * gradient
-        square = _SECOND * square + (1 - _SECOND) * gradient * gradient
+        first, second = self.betas
+        mean = first * mean + (1 - first) * gradient
+        square = second * square + (1 - second) * gradient * gradient
         move = mean * rates[0] * graph.pace / (o.sqrt(square) + _EPSILON)
         if self.decay:
             move += weights * rates[1] * graph.is_kernel.astype(np.float32)
@@ -97,7 +96,8 @@ def _set_up(
     rate = steps.learning_rate or _usual_rate(network.widths) * (
         _TRAINED_RATE if network.is_trained else 1
     )
-    rule = Adam(rate, count if steps.schedule == "cosine" else None, steps.weight_decay)
+    horizon = None if steps.schedule == "constant" else count
+    rule = Adam(rate, horizon, steps.weight_decay, betas=steps.betas)
     interval = count // CHECKS if steps.total_step is None else None
     solver = named_descent(problem, network, session, rule, batch, count, interval)
     return Setup(solver, Plan(count), rate)
@@ -106,7 +106,7 @@ def _set_up(
 OPTIMIZER = Optimizer(
     title="Adam",
     set_up=_set_up,
-    keys=("learning_rate", "batch_size", "schedule", "weight_decay"),
+    keys=("learning_rate", "batch_size", "schedule", "weight_decay", "beta_1", "beta_2"),
     batch_rows=_batch_rows,
     picks_steps=True,
 )

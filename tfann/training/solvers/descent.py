@@ -48,7 +48,7 @@ class Descent:
         graph: Graph,
         rule: Rule,
         execution: Execution,
-        dropout: float = 0.0,
+        dropouts: tuple[float, ...] = (),
         worst_rise: float = _ROUNDING_RISE,
     ) -> None:
         self.problem, self.graph, self.rule, self.execution = problem, graph, rule, execution
@@ -59,20 +59,26 @@ class Descent:
 
         self.x = graph.prepare(problem.data.x).astype(self.dtype, copy=False)
         self.feed = Feed(problem, self.x, self.batch, graph.prepare, device.put)
-        self.dropped_widths = graph.stack.sizes[1:-1] if dropout else ()
+        self.dropped_widths = graph.stack.sizes[1:-1] if any(dropouts) else ()
         starts = _MASK_VALUES // self.batch
         self.mask_starts = int(np.clip(starts, _LEAST_MASK_STARTS, _MOST_MASK_STARTS))
-        self.masks = device.put(self._mask_bank(dropout))
+        bank, self.mask_offsets = self._mask_bank(dropouts)
+        self.masks = device.put(bank)
         self._chunk = device.compile(self._steps, execution.xla)
         self._forward = device.compile(
             lambda weights, x: [graph.forward(weights, x, (), execution.thin)], xla=False
         )
 
-    def _mask_bank(self, dropout: float) -> np.ndarray:
-        """Each step takes its masks from a random place in here, which is cheaper than drawing."""
+    def _mask_bank(self, dropouts: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Each step takes its masks from a random place in here, which is cheaper than drawing.
+
+        It has a part for each rate, and comes with where each layer's begins.
+        """
         shape = (max(self.dropped_widths, default=0) + self.mask_starts, self.batch)
         draws = self.problem.random(DROPOUT).random(shape if self.dropped_widths else (1, 1), "f")
-        return ((draws >= dropout) / np.float32(1 - dropout)).astype(self.dtype)
+        rates, parts = np.unique(dropouts if any(dropouts) else [0.0], return_inverse=True)
+        bank = np.vstack([(draws >= rate) / np.float32(1 - rate) for rate in rates.tolist()])
+        return bank.astype(self.dtype), (parts * len(draws)).astype(np.int32)
 
     def _loss(self, weights: Any, batch: list[Any]) -> Any:
         x, y, cell_weights, *masks = batch
@@ -137,6 +143,7 @@ class Descent:
             rates = self.rule.rates(steps, caution).astype(self.dtype)
         shape = (self.interval, max(len(self.dropped_widths), 1))
         starts = self.problem.random(DROPOUT, begin).integers(0, self.mask_starts, shape, np.int32)
+        starts += self.mask_offsets
         results = self._chunk(
             [stacked(state[slot]) for slot in self.rule.slots],
             [np.array([first - begin, last - begin], np.int32), rates, self.masks, starts],
@@ -151,18 +158,22 @@ class Descent:
         """The last third of the schedule, once more."""
         return 2 * steps // 3 // self.interval * self.interval, steps
 
+    def _outputs(
+        self, weights: np.ndarray, x: np.ndarray, rows: np.ndarray, most: int
+    ) -> np.ndarray:
+        """In blocks of one size for up to `most` rows, so that the function is compiled once."""
+        blocks = math.ceil(most / _OUTPUT_ROWS)
+        padded = np.resize(rows if len(rows) else [0], (blocks, math.ceil(most / blocks)))
+        parts = [self._forward(weights, x.take(block, axis=0).T)[0] for block in padded]
+        return np.hstack(parts).T[: len(rows)]
+
     def outputs(self, state: Arrays, rows: list[np.ndarray]) -> list[np.ndarray]:
-        longest = max(1, *map(len, rows))
-        blocks = math.ceil(longest / _OUTPUT_ROWS)
-        size = math.ceil(
-            longest / blocks
-        )  # one size for all, so that the function is compiled once
-        found = []
-        for weights, own in zip(state[self.rule.answer], rows, strict=True):
-            padded = np.resize(own if len(own) else [0], (blocks, size))
-            parts = [self._forward(weights, self.x.take(block, axis=0).T)[0] for block in padded]
-            found.append(np.hstack(parts).T[: len(own)])
-        return found
+        pairs, most = zip(state[self.rule.answer], rows, strict=True), max(1, *map(len, rows))
+        return [self._outputs(weights, self.x, own, most) for weights, own in pairs]
+
+    def outputs_for(self, state: Arrays, x: np.ndarray) -> np.ndarray:
+        x = self.graph.prepare(x).astype(self.dtype, copy=False)
+        return self._outputs(state[self.rule.answer][0], x, np.arange(len(x)), len(x))
 
     def penalty(self, state: Arrays, copy: int) -> float:
         return self.problem.objective.penalty(state[self.rule.answer][copy][self.graph.is_kernel])
@@ -182,4 +193,4 @@ def named_descent(
 ) -> Descent:
     graph = DenseGraph(problem, network)
     execution = plan_execution(problem, graph, Workload(batch, steps, interval), session)
-    return Descent(problem, graph, rule, execution, network.dropout)
+    return Descent(problem, graph, rule, execution, network.dropouts)

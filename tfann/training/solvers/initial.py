@@ -1,5 +1,7 @@
 """A named network's shape and starting weights."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tfann import limits
@@ -10,6 +12,12 @@ from tfann.training.problem import WEIGHTS, Problem
 from tfann.training.solvers.monotonic import weight_signs, with_signs
 from tfann.training.solvers.settings import NetworkSettings
 
+_VARIANCES: dict[str, Callable[[int, int], float]] = {
+    "glorot_normal": lambda inputs, units: 2 / (inputs + units),
+    "he_normal": lambda inputs, units: 2 / inputs,
+    "he_uniform": lambda inputs, units: 2 / inputs,
+    "lecun_normal": lambda inputs, units: 1 / inputs,
+}
 _S_SHAPED = ("tanh", "sigmoid", "softsign")
 # Biases lie within units / 10, and scaled inputs within 2.
 _UNITS_PER_SPREAD, _WIDEST_SPREAD = 10, 2
@@ -40,9 +48,23 @@ def named_stack(schema: Schema, network: NetworkSettings) -> Stack:
     return stack
 
 
+def _scaled_to_fans(stack: Stack, name: str, rng: np.random.Generator) -> np.ndarray:
+    """As Keras draws them: its normals end at two deviations, and its biases are 0."""
+    from scipy.stats import truncnorm, uniform
+
+    shape = truncnorm(-2, 2) if name.endswith("normal") else uniform(-1, 2)
+    weights = shape.rvs(stack.size, random_state=rng) / shape.std()
+    for layer in stack.layers(weights):
+        layer.kernel[:] *= np.sqrt(_VARIANCES[name](*layer.kernel.shape))
+        layer.bias[:] = 0
+    return weights
+
+
 def _drawn_weights(stack: Stack, network: NetworkSettings, rng: np.random.Generator) -> np.ndarray:
     if network.initializer == "normal":
         return rng.normal(size=stack.size)
+    if network.initializer in _VARIANCES:
+        return _scaled_to_fans(stack, network.initializer, rng)
     weights = rng.uniform(-1, 1, stack.size)
     if network.initializer == "glorot":
         for depth, layer in enumerate(stack.layers(weights)):

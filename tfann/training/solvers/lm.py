@@ -6,15 +6,17 @@ rule there is one alpha for each input, each later kernel and each bias, and one
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from tfann import limits
 from tfann.errors import SettingError
-from tfann.model.network import Member
+from tfann.model.network import Member, summed
+from tfann.model.outcome import Stop
 from tfann.store.archive import Arrays
-from tfann.training.loop import Plan
+from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
 from tfann.training.solvers.initial import named_stack, starting_weights
@@ -37,9 +39,10 @@ _PRIOR_WEIGHTS, _PRIOR_SQUARES = 0.1, 1e-3  # keep an unused group's alpha finit
 _ANCHORED_SQUARES = 1e-6  # so that a group that need not change hardly can
 _ANCHORED_ALPHA = 1e4
 _PINNING = 1e15
-_UNTIL_CONVERGED = Plan(steps=1000, patience=20, least_gain=0.003)
+_MOST_STEPS = 1000
+_UNTIL_CONVERGED = Stalled(20, Stop.CONVERGED, least_gain=0.003)
 # The evidence rule moves the objective, so the loss may stall for longer and then fall.
-_UNTIL_EVIDENCE_SETTLES = Plan(steps=1000, patience=40, least_gain=0.003)
+_UNTIL_EVIDENCE_SETTLES = replace(_UNTIL_CONVERGED, checks=40)
 
 
 class Lm:
@@ -202,6 +205,9 @@ class Lm:
         pairs = zip(state["weights"], rows, strict=True)
         return [self.network(weights, self.x[own]) @ placement for weights, own in pairs]
 
+    def outputs_for(self, state: Arrays, x: np.ndarray) -> np.ndarray:
+        return summed(self.members(state, 0), x)
+
     def penalty(self, state: Arrays, copy: int) -> float:
         return self.problem.objective.penalty(state["weights"][copy][self.is_kernel])
 
@@ -229,9 +235,11 @@ def _set_up(
         signs=weight_signs(stack, problem.schema.directions),
         anchor=start(ALL_ROWS) if network.is_trained and steps.is_bayesian else None,
     )
-    plan = _UNTIL_EVIDENCE_SETTLES if steps.is_bayesian else _UNTIL_CONVERGED
+    plan = Plan(_MOST_STEPS, (_UNTIL_EVIDENCE_SETTLES if steps.is_bayesian else _UNTIL_CONVERGED,))
     return Setup(Lm(problem, fitted, steps.is_bayesian, interval=1), plan)
 
 
 # It checks at each step, and its held-out loss does not waver as a mini-batch's does.
-OPTIMIZER = Optimizer("Levenberg-Marquardt", _set_up, trial_patience=30, trial_rise=0.0)
+OPTIMIZER = Optimizer(
+    "Levenberg-Marquardt", _set_up, trial_end=Stalled(30, Stop.EARLY, least_rise=0.0)
+)

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tfann.training.loop import Plan, Solver
+from tfann.model.outcome import Stop
+from tfann.training.loop import Solver
+from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import Problem
 from tfann.training.session import Session
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
@@ -24,9 +26,15 @@ class Optimizer:
     # The rows in one step. Solvers that have this run on Keras, and can share a step.
     batch_rows: Callable[[int, StepSettings], int] | None = None
     picks_steps: bool = False  # on held-out rows, when total_step is left out
-    # Such a trial ends after this many checks without a gain, once its loss has risen this much.
-    trial_patience: int = 8
-    trial_rise: float = 0.1
+    trial_end: Stalled = Stalled(8, Stop.EARLY, least_rise=0.1)
 
 
-STEP_KEYS = ("learning_rate", "momentum", "batch_size", "schedule", "weight_decay")
+STEP_KEYS = (
+    "learning_rate",
+    "momentum",
+    "batch_size",
+    "schedule",
+    "weight_decay",
+    "beta_1",
+    "beta_2",
+)

@@ -11,7 +11,7 @@ class NetworkSettings:
     initializer: str = "glorot"
     initial_weights: tuple[dict[str, list[Any]], ...] = ()
     train_biases: bool = True
-    dropout: float = 0.0
+    dropouts: tuple[float, ...] = ()  # one for each hidden layer, or none
     is_trained: bool = False  # its initial weights are a saved model's, and worth staying near
     max_weights: int | None = None
 
@@ -20,10 +20,17 @@ class NetworkSettings:
 class StepSettings:
     learning_rate: float | None = None
     momentum: float = 0.0
-    schedule: str = "cosine"
+    schedule: str | None = None
+    betas: tuple[float, float] = (0.9, 0.95)  # a short second one suits short runs
     weight_decay: float = 0.0
     batch_size: int | None = None
     total_step: int | None = None
+    epochs: int | None = None
+    patience: int | None = None
     target_loss: float | None = None
     min_update: float | None = None
     is_bayesian: bool = False
+
+    @property
+    def has_a_length(self) -> bool:
+        return self.total_step is not None or self.epochs is not None

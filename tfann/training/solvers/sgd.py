@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfann.errors import SettingError
-from tfann.training.loop import Plan
+from tfann.model.outcome import Stop
+from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
 from tfann.training.solvers.backprop import largest_curvature
 from tfann.training.solvers.initial import named_stack, starting_weights
 from tfann.training.solvers.optimizer import Optimizer, Setup
+from tfann.training.solvers.schedule import scheduled
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
 
 if TYPE_CHECKING:
     from tfann.training.solvers.dense_graph import Graph
 
-_UNTIL_CONVERGED = Plan(steps=200_000, patience=10, least_gain=0.01)
+_UNTIL_CONVERGED = Plan(200_000, (Stalled(10, Stop.CONVERGED, least_gain=0.01),))
 _CURVATURE_ROWS, _CURVATURE_BATCHES = 256, 16  # a sample is enough to size the rate
 _NOISE_MARGIN = 8  # over the root of the batch size
 _LEAST_CURVATURE = 1e-3  # keeps the rate finite for a network that starts flat
@@ -28,11 +30,12 @@ _LEAST_CURVATURE = 1e-3  # keeps the rate finite for a network that starts flat
 class Sgd:
     rate: float
     momentum: float
+    horizon: int | None  # the steps that the schedule spans; None for a constant rate
     slots: tuple[str, ...] = ("weights", "move")
     answer: str = "weights"
 
     def rates(self, steps: np.ndarray, caution: float) -> np.ndarray:
-        return np.full(len(steps), self.rate * caution)
+        return scheduled(self.rate * caution, steps, self.horizon)
 
     def update(
         self, o: Any, slots: list[Any], gradient: Any, rates: Any, graph: "Graph"
@@ -75,13 +78,14 @@ def _set_up(
         )
     rate = steps.learning_rate or _derived_rate(problem, network, batch)
     expected = steps.total_step or _UNTIL_CONVERGED.steps
-    solver = named_descent(problem, network, session, Sgd(rate, steps.momentum), batch, expected)
+    rule = Sgd(rate, steps.momentum, expected if steps.schedule == "cosine" else None)
+    solver = named_descent(problem, network, session, rule, batch, expected)
     return Setup(solver, _UNTIL_CONVERGED, rate)
 
 
 OPTIMIZER = Optimizer(
     title="gradient descent",
     set_up=_set_up,
-    keys=("learning_rate", "momentum", "batch_size"),
+    keys=("learning_rate", "momentum", "batch_size", "schedule"),
     batch_rows=_batch_rows,
 )

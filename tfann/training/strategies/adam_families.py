@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfann.model.outcome import Stop
 from tfann.schema.folds import DEFAULT_FOLDS
-from tfann.training.loop import Plan
+from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import Problem
 from tfann.training.session import Session
 from tfann.training.solvers import adam
@@ -76,9 +77,8 @@ def _family(problem: Problem, session: Session, recipe: AdamRecipe) -> Stepwise:
     # The same share of the steps, however often a long run checks.
     checks = steps // network.solver.interval
     patience = max(_LEAST_PATIENCE, checks * _LEAST_PATIENCE // adam.CHECKS)
-    plan = Plan(
-        steps, patience=patience, least_rise=_LEAST_RISE, by_held_rows=True, time_share=_TIME_SHARE
-    )
+    stalled = Stalled(patience, Stop.EARLY, least_rise=_LEAST_RISE)
+    plan = Plan(steps, (stalled,), by_held_rows=True, glances=True, time_share=_TIME_SHARE)
     return Stepwise(network.name, network.solver, plan, is_deep=True)
 
 

@@ -1,7 +1,7 @@
 """A kind of model that can be fitted on folds, refitted on all rows, and put in the saved form."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -10,7 +10,8 @@ import numpy as np
 from tfann.model.fitted import HISTORY_COLUMNS
 from tfann.model.network import Member, Network, linear
 from tfann.model.outcome import Course, Rival, Stop
-from tfann.training.loop import Plan, Result, Solver, run
+from tfann.training.loop import Result, Solver, run
+from tfann.training.plan import Outclassed, Plan
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
 from tfann.training.solvers.linear import fit_linear
@@ -37,10 +38,6 @@ class Candidate(Protocol):
 
     def members(self, result: Result) -> list[list[Member]]:
         """For each copy, the members whose sum it is."""
-
-
-def summed(members: Iterable[Member], x: np.ndarray) -> np.ndarray:
-    return np.sum([member(x) for member in members], axis=0)
 
 
 @dataclass(frozen=True)
@@ -74,6 +71,8 @@ class Selection:
     held: HeldOut | None = None
     linear_outputs: np.ndarray | None = None  # the baseline's on the same folds, if they are known
     beside: dict[Rival, np.ndarray] = field(default_factory=dict)  # outputs for the same rows
+    untrained: np.ndarray | None = None  # rows that the network itself was not trained on
+    advice: str = ""  # on where training stopped
 
 
 @dataclass(frozen=True)
@@ -92,7 +91,9 @@ class Stepwise:
         return self.solver.place
 
     def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
-        plan = replace(self.plan, rival=rival) if self.is_deep else self.plan
+        plan = self.plan
+        if self.is_deep:
+            plan = replace(plan, rules=(Outclassed(rival), *plan.rules))
         return run(self.name + self.label, self.solver, folds, plan, session)
 
     def refit(self, result: Result, session: Session) -> Result:

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from tfann.model.network import Member, Stack, linear
-from tfann.model.outcome import PROCESS
-from tfann.training.loop import Plan
+from tfann.model.outcome import PROCESS, Stop
+from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
 from tfann.training.solvers.lm import Lm
 from tfann.training.solvers.lm_network import LmNetwork
@@ -27,7 +27,9 @@ _LM_ROWS, LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and 
 _PROJECTION_ROWS, _GLANCED_ROWS = 1000, 200
 _FEW_AXES, _TOGETHER = 5, 0.9  # inputs move together if so few axes hold this share of them
 _LM_INTERVAL = 10
-_LM_PLAN = Plan(0, patience=2, least_gain=0.01, by_held_rows=True, time_share=0.3)
+_LM_PLAN = Plan(
+    0, (Stalled(2, Stop.EARLY, least_gain=0.01),), by_held_rows=True, glances=True, time_share=0.3
+)
 _LEADING_SHARE = 0.6  # of the blend
 _KERNEL_FEATURES = 400
 _STANDARDS_PER_UNIT, _STANDARD_STEPS = 3, 100

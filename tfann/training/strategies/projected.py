@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tfann.model.network import Member
+from tfann.model.network import Member, summed
 from tfann.training.loop import Result
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import Stepwise, summed
+from tfann.training.strategies.candidate import Stepwise
 
 
 @dataclass(frozen=True)

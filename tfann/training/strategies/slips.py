@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfann.model.network import summed
 from tfann.schema.features import scaled_target
 from tfann.training.problem import Problem
 from tfann.training.solvers.kernel import squared_distances
-from tfann.training.strategies.candidate import summed
 from tfann.training.strategies.contest import Contest
 from tfann.training.strategies.kernel_family import KernelFamily
 

@@ -12,7 +12,8 @@ from tfann.errors import SettingError
 from tfann.model.network import Member, Stack
 from tfann.schema.encoding import Schema
 from tfann.schema.folds import DEFAULT_FOLDS
-from tfann.training.loop import Plan, Solver
+from tfann.training.loop import Solver
+from tfann.training.plan import Plan
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
 from tfann.training.solvers import adam

@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 
 from tfann.model.fitted import Forward
-from tfann.model.network import Layer, Member, Network
+from tfann.model.network import Layer, Member, Network, summed
 from tfann.training.problem import ALL_ROWS
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import summed
 from tfann.training.strategies.contest import Contest
 from tfann.training.strategies.kernel_family import KernelFamily
 
