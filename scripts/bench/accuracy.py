@@ -1,6 +1,6 @@
 """tfann with no settings against its peers: error, fitting time, honesty and intervals.
 
-accuracy.py [suite] [arena] [formulas] [splits] [nist] [classes]
+accuracy.py [suite] [wild] [arena] [formulas] [splits] [nist] [classes]
             [--jobs N] [--device gpu] [--only NAME]
 """
 
@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from common import ROOT, peer_python
 from suite import CACHE, DATA, FORMULA_DRAWS, FORMULAS, SMALL, SPLITS, arena_problem, problem, rmse
+from wild import PEERS
+from wild import measure as measure_wild
 
 import tfann
 
@@ -95,6 +97,16 @@ def suite(args: argparse.Namespace) -> None:
     print(f"mean coverage of 90% intervals: {found.coverage.mean():.3f}")
 
 
+def wild(args: argparse.Namespace) -> None:
+    """tfann's error over each peer's. "before" is that of tfann 0.2.0."""
+    peers = pd.read_csv(DATA / "wild.csv", index_col="file").rename(columns={"tfann": "before"})
+    peers = peers.loc[args.only or peers.index, [*PEERS, "before"]]
+    with multiprocessing.get_context("spawn").Pool(args.jobs) as pool:
+        found = pd.DataFrame(pool.map(measure_wild, peers.index, chunksize=1), peers.index)
+    summarise(peers.rdiv(found.rmse, axis=0))
+    print(f"median {found.seconds.median():.1f} s; 90% intervals cover {found.coverage.mean():.3f}")
+
+
 def arena(args: argparse.Namespace) -> None:
     """TabArena's tasks, beside its published errors. All are divided by TabPFN-3's."""
     published = pd.read_csv(DATA / "arena" / "results.csv")
@@ -161,4 +173,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", action="append")
     arguments = parser.parse_args()
     for part in arguments.parts:
-        {f.__name__: f for f in (suite, arena, formulas, splits, nist, classes)}[part](arguments)
+        {f.__name__: f for f in (suite, wild, arena, formulas, splits, nist, classes)}[part](
+            arguments
+        )

@@ -31,4 +31,4 @@ def test_a_config_that_changed_since_training_is_named(cli):
     assert "WARNING: c.yaml" not in cli("validate", "--config", "c.yaml").err
     Path("c.yaml").write_text(text + "every_hidden_floor_num: [9, 2]\n")
     said = cli("validate", "--config", "c.yaml").err
-    assert "every_hidden_floor_num is [9, 2], not [3, 2]" in said and "tanh, not relu" in said
+    assert "every_hidden_floor_num is [9, 2] (was [3, 2])" in said and "tanh (was relu)" in said

@@ -21,7 +21,7 @@ def factorial(names, levels=(-1, 1)):
 def effects(frame):
     fitted = plane(frame).fitted
     values = frame.iloc[:, :-1].apply(
-        lambda c: c.astype("category").cat.codes if c.dtype == "str" else c
+        lambda c: c.astype("category").cat.codes if pd.api.types.is_string_dtype(c) else c
     )
     found = effects_table(fitted.schema, values.to_numpy(float), frame.iloc[:, -1].to_numpy(float))
     return found and {row[0]: row[1:] for row in found.grid[1:]}

@@ -251,7 +251,7 @@ class Model:
         """Warn where `config`, or an edited model.keras, is no longer the network in use."""
         changes = network_changes(self.config, config).items()
         if texts := [
-            f"{key} is {short(setting(now))}, not {short(setting(was))}"
+            f"{key} is {short(setting(now))} (was {short(setting(was))})"
             for key, (was, now) in changes
         ]:
             note(

@@ -6,46 +6,56 @@ from typing import Any
 
 from tfann import api
 from tfann.cli.terminal import grid_lines
-from tfann.cli.views import validated_grid
 from tfann.config.differences import differing_keys
 from tfann.config.keys import Config
-from tfann.explain.score_tables import PARTS, Grid, assessment_rows, score_titles
+from tfann.explain.score_tables import PARTS, score_cells
 from tfann.notes import about, note
+from tfann.store.header import read_scores
 from tfann.text import setting, short
 
 Answer = tuple[dict[str, Any], list[str]]
+Cells = dict[str, str]  # by their titles
 
 
 def _side_by_side(
-    folders: Sequence[Path | str], models: list[api.Model], results: list[Any], grids: list[Grid]
+    folders: Sequence[Path | str],
+    models: list[api.Model],
+    results: list[dict[str, Any]],
+    scores: list[list[Cells]],
 ) -> Answer:
-    """Each model has a result, and a grid of scores under its own titles."""
+    """Each model has a result, and a row of scores for each of its targets."""
     keys = differing_keys([model.config for model in models])
-    titles = list(dict.fromkeys(title for grid in grids for title in grid[0]))
-    table, entries = [["model", *titles, *keys]], []
-    for place, (folder, result, (own, *rows)) in enumerate(
-        zip(folders, results, grids, strict=True)
-    ):
+    rows, entries = list[Cells](), []
+    for place, folder in enumerate(map(str, folders)):
         settings = {key: values[place] for key, values in keys.items()}
-        entries.append({"model": str(folder), **result, "differing_keys": settings})
-        for row in (dict(zip(own, cells, strict=True)) for cells in rows):
-            texts = (short(setting(value), 40) for value in settings.values())
-            table.append([str(folder), *(row.get(title, "") for title in titles), *texts])
-    return {"models": entries}, grid_lines(table)
+        entries.append({"model": folder, **results[place], "differing_keys": settings})
+        texts = {f" {key}": short(setting(value), 40) for key, value in settings.items()}
+        rows += [{"model": folder, **cells, **texts} for cells in scores[place]]
+    # The keys come last, and their space tells `target` and `weight` from the scores' titles.
+    titles = sorted(dict.fromkeys(t for row in rows for t in row), key=lambda t: t[0] == " ")
+    grid = [titles, *([row.get(title, "") for title in titles] for row in rows)]
+    return {"models": entries}, grid_lines([[cell.strip() for cell in row] for row in grid])
 
 
-def _training_scores(model: api.Model) -> Grid:
+def _training_scores(model: api.Model) -> list[Cells]:
     evaluation, precision = model.fitted.outcome.evaluation, model.config.shown_precision
     part = evaluation.headline()
-    found, size = evaluation.parts[part], f"{model.fitted.network.size:,}"
-    grid = [
-        ["weights", "scored on", "target", *score_titles(found.fair(model.targets[0]), precision)]
+    facts = {"weights": f"{model.fitted.network.size:,}", "scored in": PARTS[part]}
+    return [
+        facts | {"target": target} | score_cells(evaluation.parts[part].fair(target), precision)
+        for target in model.targets
     ]
-    for target in model.targets:
-        grid += [
-            [size, PARTS[part], *row] for row in assessment_rows(found, target, target, precision)
-        ]
-    return grid
+
+
+def _validation_scores(result: dict[str, Any], precision: float | None) -> list[Cells]:
+    rows = []
+    for target, scores in read_scores(result["targets"]).items():
+        cells = {"rows": f"{result['rows']:,}", "trained on": f"{result['trained_on']:,}"}
+        cells |= {"target": target} | score_cells(scores, precision)
+        if "coverage" in (entry := result["targets"][target]):
+            cells["in 90% interval"] = f"{entry['coverage']:.0%}"
+        rows.append(cells)
+    return rows
 
 
 def inspected(folders: list[Path]) -> Answer:
@@ -53,22 +63,16 @@ def inspected(folders: list[Path]) -> Answer:
     for model in models:
         model.note_changes(Config())
     if len({model.fitted.outcome.data_sha256 for model in models}) > 1:
-        note(
-            "The models were trained on different values. `validate` scores them on the same rows."
-        )
+        note("The models were trained on different values; `validate` scores all on one table.")
     results = [model.outcome | {"structure": model.structure} for model in models]
     return _side_by_side(folders, models, results, list(map(_training_scores, models)))
 
 
 def validated(folders: list[str], data: Any, config: Config) -> Answer:
-    models, results, grids = list(map(api.load, folders)), [], []
+    models, results, scores = list(map(api.load, folders)), [], []
     for folder, model in zip(folders, models, strict=True):
         with about(folder):
-            results.append(result := model.validate(data, config))
-        titles, *rows = validated_grid(
-            result, config.shown_precision or model.config.shown_precision
-        )
-        grids.append(
-            [["rows", "target", *titles[1:]], *([f"{result['rows']:,}", *row] for row in rows)]
-        )
-    return _side_by_side(folders, models, results, grids)
+            results.append(model.validate(data, config))
+        precision = config.shown_precision or model.config.shown_precision
+        scores.append(_validation_scores(results[-1], precision))
+    return _side_by_side(folders, models, results, scores)

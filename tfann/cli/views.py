@@ -13,7 +13,7 @@ from tfann.model.scores import ClassScores
 from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Kind
 from tfann.schema.roles import ColumnSummary
-from tfann.store.header import read_assessment, read_scores
+from tfann.store.header import read_assessment
 from tfann.text import counted, listed, number, short
 
 if TYPE_CHECKING:
@@ -61,7 +61,8 @@ def model_lines(model: Model) -> list[str]:
         lines.append(tables.accuracy_text(precision))
     if evaluation.folds:
         folds = tables.folds_text(evaluation.folds)
-        lines.append(f"Cross-validation: {folds}; +/- is the deviation over folds.")
+        spread = "; +/- is the deviation over folds" if evaluation.folds.count > 1 else ""
+        lines.append(f"Cross-validation: {folds}{spread}.")
     return lines
 
 
@@ -98,15 +99,11 @@ def table_lines(rows: int, columns: dict[str, ColumnSummary]) -> list[str]:
     return lines
 
 
-def validated_grid(result: dict[str, Any], precision: float | None) -> tables.Grid:
+def validation_lines(result: dict[str, Any], precision: float | None) -> list[str]:
     found, targets = read_assessment(result, result["targets"]), result["targets"].items()
     coverage = {name: scores["coverage"] for name, scores in targets if "coverage" in scores}
-    return tables.validation_grid(found, coverage, precision)
-
-
-def validation_lines(result: dict[str, Any], precision: float | None) -> list[str]:
-    lines = grid_lines(validated_grid(result, precision))
-    first = next(iter(read_scores(result["targets"]).values()))
+    lines = grid_lines(tables.validation_grid(found, coverage, precision))
+    first = next(iter(found.scores.values()))
     if isinstance(first, ClassScores):
         return [*lines, "", *grid_lines(tables.confusion_grid(first))]
     lines += ["", "Bias is the mean of predicted minus measured."]

@@ -31,7 +31,7 @@ def _in_effect(config: Config, name: str) -> Any:
         return len(config.widths)
     if name in ("activation", "dropout") and len(set(value)) == 1:
         return value[0]
-    return plain(value, Path())
+    return None if value == () else plain(value, Path())
 
 
 def differing_keys(configs: Sequence[Config], names: Iterable[str] = KEYS) -> dict[str, list[Any]]:

@@ -51,12 +51,16 @@ def _shown_measures(scores: Scores, precision: float | None) -> dict[str, float 
 _RIVALS = {Rival.BLEND: "the blend that taught it", Rival.START: "the model it started from"}
 
 
-def score_titles(scores: Scores, precision: float | None) -> list[str]:
+def _titles(scores: Scores, precision: float | None) -> list[str]:
     return [_MEASURES[name] for name in _shown_measures(scores, precision)]
 
 
 def _cells(scores: Scores, precision: float | None) -> list[str]:
     return [_measure(name, value) for name, value in _shown_measures(scores, precision).items()]
+
+
+def score_cells(scores: Scores, precision: float | None) -> dict[str, str]:
+    return dict(zip(_titles(scores, precision), _cells(scores, precision), strict=True))
 
 
 def assessment_rows(found: Assessment, target: str, label: str, precision: float | None) -> Grid:
@@ -75,7 +79,7 @@ def _padded(grid: Grid) -> Grid:
 
 def validation_grid(found: Assessment, coverage: dict[str, float], precision: float | None) -> Grid:
     first = next(iter(found.scores.values()))
-    grid = [[counted(found.rows, "row"), *score_titles(first, precision)]]
+    grid = [[counted(found.rows, "row"), *_titles(first, precision)]]
     if not isinstance(first, ClassScores):
         grid[0] += ["bias", "in 90% interval"] if coverage else ["bias"]
     for target, scores in found.scores.items():
@@ -105,7 +109,7 @@ def evaluation_grid(
     grid = [
         [
             first,
-            *score_titles(trained, precision),
+            *_titles(trained, precision),
             *(f"{name} {_MEASURES[main]}" for name in baselines),
         ]
     ]

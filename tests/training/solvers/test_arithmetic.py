@@ -240,7 +240,9 @@ def test_epochs_a_schedule_and_betas_agree_with_keras_fit(optimizer):
 def test_each_layer_drops_its_own_share_of_units():
     layers = start([3, 200, 300, 1])
     settings = {"scaling": "none", "learning_rate": 1e-4, "total_step": 1, "activation": "softsign"}
-    model = tfann.train(smooth(1).assign(y=100), initial_weights=layers, dropout=[0.6, 0.1], **settings)
+    model = tfann.train(
+        smooth(1).assign(y=100), initial_weights=layers, dropout=[0.6, 0.1], **settings
+    )
     trained = model.fitted.network.members[0].layers
     still = [np.mean(a.bias == b["bias"].astype("f")) for a, b in zip(trained, layers, strict=True)]
     assert still[:2] == pytest.approx([0.6, 0.1], abs=0.1)
