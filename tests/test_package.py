@@ -19,6 +19,9 @@ LAYERS = [
     "model",
     "store backend",
     "training",
+    "auto",
+    "evaluation",
+    "training.job training.preparation training.tuning",
     "explain design",
     "exports",
     "api",
@@ -53,7 +56,7 @@ def test_imports_point_one_way():
         own = ".".join(path.relative_to(ROOT / "tfann").with_suffix("").parts)
         for name in imported(path.read_text("utf-8")):
             assert rank(name) <= rank(own), f"{own} imports {name}"
-            if own.startswith(("training.solvers", "training.strategies", "training.loop")):
+            if own.startswith(("training.solvers", "training.loop", "auto", "evaluation")):
                 assert not name.startswith("config"), f"{own} sees {name}"
 
 

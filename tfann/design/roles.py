@@ -11,6 +11,7 @@ from tfann.config.reading import read_config
 from tfann.design.formula import names_in
 from tfann.design.goal import Wish
 from tfann.errors import TfannError
+from tfann.model.tie_search import find_ties
 from tfann.notes import muted, note
 from tfann.schema.cells import read_cells
 from tfann.schema.encoding import Kind
@@ -20,7 +21,6 @@ from tfann.schema.roles import Reason, Role
 from tfann.schema.survey import Survey, survey
 from tfann.tables.table import is_predicted
 from tfann.text import listed, shown
-from tfann.training.tie_search import find_ties
 
 _RUN_NUMBER = re.compile(
     r"(run|trial|exp(eriment)?|batch|sample|test|std)[ _.]?(order|no\.?|#)?", re.I

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from tfann.auto.kernel import squared_distances
 from tfann.design.answers import Answers
 from tfann.design.conflict import conflict, conflict_text
 from tfann.design.goal import Goal
@@ -16,13 +17,12 @@ from tfann.design.space import Space
 from tfann.design.surrogate import MOST_ROWS, Surrogate
 from tfann.design.trials import Trials
 from tfann.errors import TfannError
+from tfann.model.tie_search import find_ties
 from tfann.model.ties import Tie
 from tfann.notes import note
 from tfann.schema.encoding import Schema
 from tfann.schema.given import whole
 from tfann.text import counted, listed, shown
-from tfann.training.solvers.kernel import squared_distances
-from tfann.training.tie_search import find_ties
 
 MOST_RUNS = 200
 _EFFORT = Effort(size=16, stages=((4, 10), (2, 10)), polishes=1, steps=15)

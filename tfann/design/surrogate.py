@@ -6,10 +6,10 @@ from statistics import NormalDist
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from tfann.auto.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
+from tfann.auto.kernel_family import evidence_of
 from tfann.model.intervals import check_level
 from tfann.training.problem import Problem
-from tfann.training.solvers.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
-from tfann.training.strategies.kernel_family import evidence_of
 
 MOST_ROWS = 1000
 _RECIPE = KernelRecipe(ramps=4, steps=60, rate=0.25, rows=256)

@@ -1,1 +1,1 @@
-"""Fitting networks: one loop, three solvers, and the choice among them."""
+"""The network that a config names: the job, one loop, and its solvers."""

@@ -13,35 +13,35 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import tfann
+from tfann.auto.adam_families import MANY_ROWS
+from tfann.auto.effort import effort
+from tfann.auto.head_start import head_start, would_pay
+from tfann.auto.search import finish_auto, open_auto
 from tfann.backend.cluster import find_cluster
 from tfann.backend.process import gpu_pays, gpus_allowed, one_blas_thread, refuse_forked_backend
 from tfann.config.keys import Config
 from tfann.errors import SettingError, TfannError
+from tfann.evaluation.scoring import evaluate, held_out_columns
+from tfann.evaluation.uncertainty import fit_intervals
 from tfann.model.fitted import Fitted
 from tfann.model.outcome import Outcome, Rival
 from tfann.model.records import Records
 from tfann.model.region import fit_region
 from tfann.model.rows import TrainedRows, labelled_blocks
+from tfann.model.tie_search import find_ties
 from tfann.model.typical import fit_quantiles
 from tfann.notes import announce
 from tfann.schema.dataset import digest
 from tfann.schema.folds import row_hashes
 from tfann.store.checkpoint import Journal
-from tfann.training.evaluation import evaluate, held_out_columns
-from tfann.training.head_start import head_start, would_pay
+from tfann.training.candidate import Selection
+from tfann.training.named import NamedSettings, fit_named
 from tfann.training.novelties import without_lost_levels
 from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.session import Session, Watcher
 from tfann.training.solvers.initial import named_stack
 from tfann.training.solvers.registry import OPTIMIZERS
-from tfann.training.strategies.adam_families import MANY_ROWS
-from tfann.training.strategies.auto import finish_auto, open_auto
-from tfann.training.strategies.candidate import Selection
-from tfann.training.strategies.effort import effort
-from tfann.training.strategies.named import NamedSettings, fit_named
-from tfann.training.tie_search import find_ties
-from tfann.training.uncertainty import fit_intervals
 from tfann.training.watching import with_validation
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from tfann.schema.encoding import UNSEEN, Column, Feature, FeatureKind, Schema
 from tfann.schema.levels import level_codes
 from tfann.schema.profile import Profile
 from tfann.text import listed, shown
-from tfann.training.strategies.candidate import Selection
+from tfann.training.candidate import Selection
 
 _COMPARED_ROWS = 200
 

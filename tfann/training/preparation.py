@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tfann.auto.sole_student import check_room
 from tfann.config.checks import check_training
 from tfann.config.keys import Config
 from tfann.model.network import Network
@@ -18,13 +19,12 @@ from tfann.schema.folds import Folds, make_folds
 from tfann.schema.roles import ColumnSummary
 from tfann.schema.survey import survey
 from tfann.tables.read import read_blocks
+from tfann.training.named import NamedSettings
 from tfann.training.problem import Problem
 from tfann.training.rows_on_disk import put_on_disk
 from tfann.training.settings import named_settings, note_unused_keys, objective_of
 from tfann.training.solvers.initial import named_stack
 from tfann.training.start_from import Earlier, new_rows, with_weights
-from tfann.training.strategies.named import NamedSettings
-from tfann.training.strategies.sole_student import check_room
 
 
 @dataclass(frozen=True)

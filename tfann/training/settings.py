@@ -3,11 +3,11 @@
 from tfann.config.checks import lm_obstacle
 from tfann.config.keys import KEYS, Config
 from tfann.notes import note
+from tfann.training.named import NamedSettings
 from tfann.training.problem import Objective
 from tfann.training.solvers.optimizer import STEP_KEYS
 from tfann.training.solvers.registry import OPTIMIZERS
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
-from tfann.training.strategies.named import NamedSettings
 
 _NAMED_ONLY = (
     *("activation", "initializer", "train_biases", "dropout", "reduction", "regularization"),

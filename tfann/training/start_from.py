@@ -26,8 +26,8 @@ from tfann.schema.totals import Totals
 from tfann.store.folder import CONFIG, read_model
 from tfann.tables.table import is_predicted
 from tfann.text import listed, shown
+from tfann.training.named import NamedSettings
 from tfann.training.novelties import grown_column, grown_network
-from tfann.training.strategies.named import NamedSettings
 
 _LM_WEIGHTS = 1500
 _FITTING = (

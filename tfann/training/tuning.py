@@ -12,20 +12,20 @@ from tfann.config.keys import Config
 from tfann.config.reading import read_config
 from tfann.config.writing import as_yaml, settings_in_effect
 from tfann.errors import TfannError
+from tfann.evaluation.scoring import fold_spreads
 from tfann.files import check_writable, writing
 from tfann.model.outcome import Stop
 from tfann.notes import announce, muted, note
 from tfann.schema.folds import DEFAULT_FOLDS
 from tfann.store.checkpoint import Journal
 from tfann.store.guard import Guard, tables_of
-from tfann.training.evaluation import fold_spreads
+from tfann.training.candidate import HeldOut, Selection
 from tfann.training.job import data_digest, session_for
+from tfann.training.named import cross_validate_named
 from tfann.training.preparation import Prepared, prepared, trial_folds
 from tfann.training.problem import Problem
 from tfann.training.search_space import suggest
 from tfann.training.settings import named_settings, objective_of
-from tfann.training.strategies.candidate import HeldOut, Selection
-from tfann.training.strategies.named import cross_validate_named
 from tfann.training.trial_record import open_study, optuna
 
 _HEADING = "# Written by tfann tune.\n"

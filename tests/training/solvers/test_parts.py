@@ -49,8 +49,8 @@ def test_a_projection_and_a_skip_fold_into_members():
 @pytest.mark.parametrize("mixes", [0, 3])
 @pytest.mark.parametrize("thin", [0, 4])
 def test_bins_fold_into_curves(mixes, thin):
+    from tfann.auto.binned_graph import BinnedGraph
     from tfann.backend.startup import ops
-    from tfann.training.solvers.binned_graph import BinnedGraph
 
     frame = smooth(90).assign(kind=["p", "q", "r"] * 30, b=lambda f: f.b.round())
     problem, rng = problem_of(frame, target="y"), np.random.default_rng(0)

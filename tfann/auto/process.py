@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import cho_solve
 
-from tfann.training.solvers.kernel import Evidence, Kernel, squared_distances
+from tfann.auto.kernel import Evidence, Kernel, squared_distances
 
 _EXACT_ROWS = 2000
 _DISTRICT_ROWS, _NEAR_ROWS = 300, 1100  # past those, each district has a process of its own

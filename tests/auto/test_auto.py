@@ -6,9 +6,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import confusion_matrix, log_loss
 
 import tfann
+from tfann.auto.effort import effort
 from tfann.store.checkpoint import Journal
 from tfann.training.session import Session
-from tfann.training.strategies.effort import effort
 
 
 def test_no_settings_reach_the_demo_noise_with_an_honest_score(demo, cli):

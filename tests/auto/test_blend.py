@@ -1,7 +1,7 @@
 import numpy as np
 from helpers import problem_of, smooth
 
-from tfann.training.strategies.blend import blend_shares
+from tfann.auto.blend import blend_shares
 
 
 def test_unrelated_errors_are_weighted_by_their_inverse_variances():

@@ -8,10 +8,15 @@ from functools import partial
 
 import numpy as np
 
+from tfann.auto.adam_families import AdamRecipe, adam_network
+from tfann.auto.contest import Contest
+from tfann.auto.lesson import MOST_VALUES, lesson, made_up_features
+from tfann.auto.teachers import Teachers
 from tfann.errors import SettingError
 from tfann.model.network import Member, Stack
 from tfann.schema.encoding import Schema
 from tfann.schema.folds import DEFAULT_FOLDS
+from tfann.training.candidate import HeldOut, Stepwise, held_out
 from tfann.training.loop import Solver
 from tfann.training.plan import Plan
 from tfann.training.problem import ALL_ROWS, Problem
@@ -22,11 +27,6 @@ from tfann.training.solvers.lm import Lm
 from tfann.training.solvers.lm_network import LmNetwork
 from tfann.training.solvers.monotonic import weight_signs
 from tfann.training.solvers.settings import NetworkSettings
-from tfann.training.strategies.adam_families import AdamRecipe, adam_network
-from tfann.training.strategies.candidate import HeldOut, Stepwise, held_out
-from tfann.training.strategies.contest import Contest
-from tfann.training.strategies.lesson import MOST_VALUES, lesson, made_up_features
-from tfann.training.strategies.teachers import Teachers
 
 _USUAL_WEIGHTS, _WEIGHTS_PER_FEATURE = 6000, 32  # where no limit is set, or a higher one
 _WIDEST = 64

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from tfann.auto.screening import orthonormal_powers
 from tfann.model.network import Curves, Member, linear
 from tfann.schema.encoding import UNSEEN, FeatureKind
 from tfann.training.problem import Problem
-from tfann.training.strategies.screening import orthonormal_powers
 
 _ROUNDS = 6  # in which the effects and the other inputs' trend take turns
 _MOST_ROWS = 300_000

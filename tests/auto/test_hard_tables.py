@@ -4,10 +4,10 @@ import pytest
 from helpers import problem_of, rmse, smooth
 
 import tfann
+from tfann.auto import search as auto
+from tfann.auto.standards import count_standards
 from tfann.store.checkpoint import Journal
 from tfann.training.session import Session
-from tfann.training.strategies import auto
-from tfann.training.strategies.standards import count_standards
 
 
 @pytest.fixture

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfann.auto.families import suits_lm
 from tfann.model.outcome import Stop
 from tfann.schema.folds import DEFAULT_FOLDS
+from tfann.training.candidate import Candidate, Stepwise
 from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import Problem
 from tfann.training.session import Session
 from tfann.training.solvers import adam
-from tfann.training.strategies.candidate import Candidate, Stepwise
-from tfann.training.strategies.families import suits_lm
 
 _MOST_BINNED = 100  # numeric inputs; with more, the curves outnumber the network's weights
 MANY_ROWS = 2500  # below this, more and wider networks cost more than they gain
@@ -51,7 +51,7 @@ def adam_network(
     session: Session,
 ) -> Stepwise:
     """With the bins of `problem`, to be trained on the rows of `taught`."""
-    from tfann.training.solvers.binned_graph import BinnedGraph
+    from tfann.auto.binned_graph import BinnedGraph
     from tfann.training.solvers.descent import Descent
     from tfann.training.solvers.execution import Workload, plan_execution
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfann.auto.families import LM_INPUTS, probes
 from tfann.model.network import Member, summed
 from tfann.notes import Severity, note
 from tfann.schema.folds import DEFAULT_FOLDS, Folds, dealt, row_hashes
 from tfann.text import number, shown
+from tfann.training.candidate import Linear
 from tfann.training.problem import SUBSET, Problem
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import Linear
-from tfann.training.strategies.families import LM_INPUTS, probes
 
 _ROWS, _SHARES = 200, np.linspace(0.03, 0.97, 12)  # over which, and at which, an effect is averaged
 _CLEARLY, _LEAST_FALL = 4, 0.1  # standard errors, and deviations of the target

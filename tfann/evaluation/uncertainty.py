@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfann.evaluation.harder import HarderCase
 from tfann.model.intervals import LEVELS, Calibration, Unknowns, calibrate
 from tfann.model.network import Network
 from tfann.model.outcome import Case
 from tfann.model.region import Region
 from tfann.schema.encoding import UNSEEN
-from tfann.training.harder import HarderCase
 from tfann.training.problem import Problem
 
 _CALIBRATION_ROWS = 20_000

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfann.auto.standards import count_standards
+from tfann.evaluation.specimens import find_specimens
 from tfann.model.outcome import Case
 from tfann.schema.encoding import Kind
 from tfann.schema.folds import DEFAULT_FOLDS, Folds, dealt, forward_folds
 from tfann.text import shown
+from tfann.training.candidate import HeldOut
 from tfann.training.problem import SUBSET, Problem
-from tfann.training.specimens import find_specimens
-from tfann.training.strategies.candidate import HeldOut
-from tfann.training.strategies.standards import count_standards
 
 _LEAST_ROWS, _LEAST_DATES = 20, 8
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 50_000, 100, 6

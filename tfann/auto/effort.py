@@ -1,8 +1,8 @@
 """How many times the usual work `auto` may put into a large table."""
 
+from tfann.auto.adam_families import MANY_ROWS
 from tfann.training.problem import Problem
 from tfann.training.session import Session
-from tfann.training.strategies.adam_families import MANY_ROWS
 
 # A cautious guess at a usual run on two cores. The clock itself would make runs unrepeatable.
 _SECONDS, _SECONDS_PER_ROW, _MOST_SECONDS = 20, 0.005, 270

@@ -8,6 +8,7 @@ from tfann.model.outcome import Course, Stop
 from tfann.notes import announce, note
 from tfann.schema.folds import Folds
 from tfann.text import counted
+from tfann.training.candidate import HeldOut, Selection, Stepwise, held_out
 from tfann.training.loop import CAUTION, Result
 from tfann.training.plan import (
     MinUpdate,
@@ -25,7 +26,6 @@ from tfann.training.solvers.initial import named_stack
 from tfann.training.solvers.optimizer import Optimizer, Setup
 from tfann.training.solvers.registry import OPTIMIZERS
 from tfann.training.solvers.settings import NetworkSettings, StepSettings
-from tfann.training.strategies.candidate import HeldOut, Selection, Stepwise, held_out
 from tfann.training.watching import stopping_advice, with_held_out_losses
 
 # Up to these, a step of Levenberg-Marquardt takes well under a second, so `auto` tries it.

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from helpers import mixture, smooth
 
+from tfann.model.tie_search import find_ties
 from tfann.schema.encoding import Column, Kind
-from tfann.training.tie_search import find_ties
 
 PARTS, SUM = mixture().drop(columns="y"), ["resin + filler + fibre + oil = 100"]
 ABC = smooth().drop(columns="y") + 1

@@ -3,8 +3,8 @@ import pandas as pd
 from helpers import problem_of, r2
 
 import tfann
+from tfann.auto.screening import useful_features
 from tfann.training.problem import ALL_ROWS
-from tfann.training.strategies.screening import useful_features
 
 
 def friedman(rows, columns, seed):

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfann.model.fitted import predictions
+from tfann.training.candidate import Linear
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import Linear
 
 _MOST_NUMBERS, _MOST_FEATURES = 15, 200  # with more, nobody would fit a response surface
 _MOST_ROWS = 100_000  # its terms take up to nine times the table's memory

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfann.auto.blend import blend_shares, blended
+from tfann.auto.kernel_family import KernelFamily
+from tfann.training.candidate import Candidate, HeldOut, Linear, Stepwise, held_out
 from tfann.training.loop import Result
 from tfann.training.problem import Problem
 from tfann.training.session import Session
-from tfann.training.strategies.blend import blend_shares, blended
-from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, Stepwise, held_out
-from tfann.training.strategies.kernel_family import KernelFamily
 
 _FAVOUR, _MOST_FAVOUR = 0.8, 0.03  # the former is divided by the root of the rows
 

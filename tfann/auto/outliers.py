@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfann.auto.contest import Contest
+from tfann.auto.kernel import squared_distances
+from tfann.auto.kernel_family import KernelFamily
 from tfann.model.network import summed
 from tfann.schema.features import scaled_target
 from tfann.training.problem import Problem
-from tfann.training.solvers.kernel import squared_distances
-from tfann.training.strategies.contest import Contest
-from tfann.training.strategies.kernel_family import KernelFamily
 
 _LEAST_ROWS = 10
 _SUSPECT, _SLIP = 3.5, 6.0  # deviations of the usual error

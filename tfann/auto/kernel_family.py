@@ -8,14 +8,14 @@ from threading import Event
 
 import numpy as np
 
+from tfann.auto.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
+from tfann.auto.process import Process
 from tfann.model.fitted import HISTORY_COLUMNS, Forward
 from tfann.model.outcome import Stop
 from tfann.schema.folds import row_hashes
 from tfann.training.loop import Result
 from tfann.training.problem import ALL_ROWS, ORDER, Problem
 from tfann.training.session import Session
-from tfann.training.solvers.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
-from tfann.training.solvers.process import Process
 
 # Settings from all rows flatter the folds of a small table, so there each fold fits its own.
 _SHARING_ROWS = 2500

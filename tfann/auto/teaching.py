@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfann.auto.adam_families import MANY_ROWS, AdamRecipe, adam_network
+from tfann.auto.contest import Contest
+from tfann.auto.lesson import MOST_VALUES, lesson, made_up_features
+from tfann.auto.teachers import Teachers
 from tfann.model.network import Network
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
-from tfann.training.strategies.adam_families import MANY_ROWS, AdamRecipe, adam_network
-from tfann.training.strategies.contest import Contest
-from tfann.training.strategies.lesson import MOST_VALUES, lesson, made_up_features
-from tfann.training.strategies.teachers import Teachers
 
 _LEAST_GAIN = 0.02  # of a target's loss, for which a process is worth a lesson
 _ALLOWANCE = 0.03  # of the loss: the student is smaller, and its teacher has seen all rows

@@ -5,18 +5,9 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from tfann.model.network import Network, single
-from tfann.model.outcome import Course, FamilyShare, Rival, Stop
-from tfann.notes import announce, note
-from tfann.schema.features import scaled_target, spans_decades
-from tfann.text import counted, listed, shown
-from tfann.training.loop import Result
-from tfann.training.problem import Problem
-from tfann.training.session import Session
-from tfann.training.strategies.adam_families import adam_families
-from tfann.training.strategies.candidate import HeldOut, Selection
-from tfann.training.strategies.contest import Contest, open_contest
-from tfann.training.strategies.families import (
+from tfann.auto.adam_families import adam_families
+from tfann.auto.contest import Contest, open_contest
+from tfann.auto.families import (
     follow_up_families,
     kernel_families,
     level_families,
@@ -24,12 +15,21 @@ from tfann.training.strategies.families import (
     screened_families,
     suits_lm,
 )
-from tfann.training.strategies.level_effects import coded_features
-from tfann.training.strategies.slips import without, without_slips
-from tfann.training.strategies.sole_student import sole_student
-from tfann.training.strategies.standards import count_settings, count_standards, stray_readings
-from tfann.training.strategies.teachers import Teachers
-from tfann.training.strategies.teaching import taught_network
+from tfann.auto.level_effects import coded_features
+from tfann.auto.outliers import without, without_slips
+from tfann.auto.sole_student import sole_student
+from tfann.auto.standards import count_settings, count_standards, stray_readings
+from tfann.auto.teachers import Teachers
+from tfann.auto.teaching import taught_network
+from tfann.model.network import Network, single
+from tfann.model.outcome import Course, FamilyShare, Rival, Stop
+from tfann.notes import announce, note
+from tfann.schema.features import scaled_target, spans_decades
+from tfann.text import counted, listed, shown
+from tfann.training.candidate import HeldOut, Selection
+from tfann.training.loop import Result
+from tfann.training.problem import Problem
+from tfann.training.session import Session
 
 # About how far the job is at the start and the end of each stage.
 _QUICK, _PROJECTED, _KERNELS, _DEEP, _FOLLOW_UP, _REFITS, _TEACHING = pairwise(

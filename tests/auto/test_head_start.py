@@ -3,12 +3,12 @@ from functools import partial
 import numpy as np
 from helpers import problem_of, smooth
 
+from tfann.auto import kernel_family
+from tfann.auto.head_start import head_start
+from tfann.auto.search import open_auto
 from tfann.store.checkpoint import Journal
-from tfann.training.head_start import head_start
 from tfann.training.session import Session
 from tfann.training.solvers.lm import Lm
-from tfann.training.strategies import kernel_family
-from tfann.training.strategies.auto import open_auto
 
 
 def test_the_second_process_does_the_very_work_that_this_one_would(monkeypatch):

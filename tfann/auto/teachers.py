@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from tfann.auto.contest import Contest
+from tfann.auto.kernel_family import KernelFamily
 from tfann.model.fitted import Forward
 from tfann.model.network import Layer, Member, Network, summed
 from tfann.training.problem import ALL_ROWS
 from tfann.training.session import Session
-from tfann.training.strategies.contest import Contest
-from tfann.training.strategies.kernel_family import KernelFamily
 
 _THREADS, _BLOCK_ROWS = 8, 10_000
 

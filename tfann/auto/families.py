@@ -6,22 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from tfann.model.network import Member, Stack, linear
-from tfann.model.outcome import PROCESS, Stop
-from tfann.training.plan import Plan, Stalled
-from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
-from tfann.training.solvers.lm import Lm
-from tfann.training.solvers.lm_network import LmNetwork
-from tfann.training.strategies.candidate import Candidate, Stepwise
-from tfann.training.strategies.kernel_family import KernelFamily
-from tfann.training.strategies.level_effects import (
+from tfann.auto.kernel_family import KernelFamily
+from tfann.auto.level_effects import (
     coded_features,
     other_features,
     with_level_effects,
 )
-from tfann.training.strategies.projected import Projected
-from tfann.training.strategies.screening import MOST_CHOSEN, selection, useful_features
-from tfann.training.strategies.standards import count_standards
+from tfann.auto.projected import Projected
+from tfann.auto.screening import MOST_CHOSEN, selection, useful_features
+from tfann.auto.standards import count_standards
+from tfann.model.network import Member, Stack, linear
+from tfann.model.outcome import PROCESS, Stop
+from tfann.training.candidate import Candidate, Stepwise
+from tfann.training.plan import Plan, Stalled
+from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
+from tfann.training.solvers.lm import Lm
+from tfann.training.solvers.lm_network import LmNetwork
 
 _LM_ROWS, LM_INPUTS, _LM_TARGETS = 3000, 30, 6  # its time grows with each, and a step's squared
 _PROJECTION_ROWS, _GLANCED_ROWS = 1000, 200

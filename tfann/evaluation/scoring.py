@@ -7,6 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from tfann.evaluation.baselines import plane, response_surface
+from tfann.evaluation.disagreement import warn_of_disagreement
+from tfann.evaluation.harder import HarderCase, drift, harder_case
+from tfann.evaluation.relations import relations
+from tfann.evaluation.suspicions import caveats
+from tfann.evaluation.uncertainty import HeldRows
 from tfann.model.assessment import Assessment, Assessor, far_outside
 from tfann.model.fitted import predictions
 from tfann.model.outcome import Evaluation, FoldSummary, Harder, Part, Spreads
@@ -17,15 +23,9 @@ from tfann.model.validation import note_misleading_rows
 from tfann.notes import Severity, note
 from tfann.schema.no_readings import far_from_the_rest
 from tfann.text import number, shown
-from tfann.training.baselines import plane, response_surface
-from tfann.training.disagreement import warn_of_disagreement
-from tfann.training.harder import HarderCase, drift, harder_case
+from tfann.training.candidate import HeldOut, Selection
 from tfann.training.problem import Problem
-from tfann.training.relations import relations
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import HeldOut, Selection
-from tfann.training.suspicions import caveats
-from tfann.training.uncertainty import HeldRows
 
 _CALIBRATION_ROWS = 20_000
 _SCORED_ROWS = 200_000  # of the sample of a table on disk

@@ -6,8 +6,8 @@ from helpers import rmse
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import Matern
 
-from tfann.training.solvers.kernel import Evidence, Kernel, place_ramps, surprise_gradient
-from tfann.training.solvers.process import Process
+from tfann.auto.kernel import Evidence, Kernel, place_ramps, surprise_gradient
+from tfann.auto.process import Process
 
 
 def made_up(rows):

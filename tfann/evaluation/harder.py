@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tfann.auto.blend import blend_shares, blended
+from tfann.auto.families import probes
+from tfann.evaluation.relations import Relation, stated_time
 from tfann.model.network import summed
 from tfann.model.outcome import Case, Harder
 from tfann.model.scores import Scores
 from tfann.schema.encoding import UNSEEN
 from tfann.schema.folds import Folds
+from tfann.training.candidate import Candidate, HeldOut, Linear, held_out
 from tfann.training.problem import SUBSET, Problem
-from tfann.training.relations import Relation, stated_time
 from tfann.training.session import Session
-from tfann.training.strategies.blend import blend_shares, blended
-from tfann.training.strategies.candidate import Candidate, HeldOut, Linear, held_out
-from tfann.training.strategies.families import probes
 
 _NOTICEABLY = 1.1  # a ratio of errors
 _CHANCE = 1  # what chance adds to a ratio, times the root of the rows

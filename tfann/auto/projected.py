@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfann.model.network import Member, summed
+from tfann.training.candidate import Stepwise
 from tfann.training.loop import Result
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
-from tfann.training.strategies.candidate import Stepwise
 
 
 @dataclass(frozen=True)

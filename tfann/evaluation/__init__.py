@@ -1,0 +1,1 @@
+"""A finished fit: its scores beside baselines, related rows, intervals and warnings."""

@@ -1,1 +1,0 @@
-"""Which candidates are fitted, and how one model is made of them."""
