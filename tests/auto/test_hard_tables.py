@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import problem_of, rmse, smooth
+from helpers import fault, problem_of, rmse, smooth
 
 import tfann
 from tfann.auto import search as auto
@@ -10,29 +10,20 @@ from tfann.store.checkpoint import Journal
 from tfann.training.session import Session
 
 
-@pytest.fixture
-def small_networks_only(monkeypatch):
-    """These tables are decided before the slow families have their turn."""
-    for name in ("kernel_families", "adam_families"):
-        monkeypatch.setattr(auto, name, lambda *_: iter(()))
-
-
-pytestmark = pytest.mark.usefixtures("small_networks_only")
-
-
-def slips_in(frame, **settings):
+def outliers_in(frame, **settings):
     problem = problem_of(frame, **settings)
     opening = auto.open_auto(problem, problem.folds.every, False, Session(Journal.blank()))
-    slips = opening.contest.problem.slips
-    return [] if slips is None else np.flatnonzero(slips).tolist()
+    outliers = opening.contest.problem.outliers
+    return [] if outliers is None else np.flatnonzero(outliers).tolist()
 
 
-def test_slips_are_named_left_out_and_scored_apart(cli):
+def test_outliers_are_named_left_out_and_scored_apart(cli):
     frame, fresh = smooth(200), smooth(seed=1, noise=0)
     frame.loc[[7, 50, 120, 121], "y"] += [900, -40, 15, 3]
     frame.to_csv("t.csv", index=False)
     ran = cli("train", "t.csv", "--model", "m")
-    assert "'y' in 4 rows (line 9, 52, 122, 123)" in ran.err and "without 4 wild rows" in ran.out
+    assert "'y' in 4 rows (line 9, 52, 122, 123)" in ran.err and "without 4 outliers" in ran.out
+    assert "(RMSE 63.7, R² -0.00" in ran.out and "with all rows" in ran.out
     model = tfann.load("m")
     assert rmse(model.predict(fresh), fresh.y) < 0.05
     assert model.outcome["cross_validation"]["y"]["rmse"] == pytest.approx(900 / 200**0.5, rel=0.01)
@@ -40,11 +31,11 @@ def test_slips_are_named_left_out_and_scored_apart(cli):
     assert "contradict" not in str(tfann.train(frame, keep_outliers=True).outcome["notes"])
 
 
-def test_a_slip_is_found_in_rows_that_no_forward_fold_holds():
+def test_an_outlier_is_found_in_rows_that_no_forward_fold_holds():
     frame = smooth(150).assign(t=np.random.default_rng(0).uniform(size=150))
     first = frame.t.argmin()
     frame.loc[first, "y"] += 30
-    assert slips_in(frame, time="t", target="y") == [first]
+    assert outliers_in(frame, time="t", target="y") == [first]
 
 
 @pytest.mark.parametrize(
@@ -57,16 +48,16 @@ def test_a_slip_is_found_in_rows_that_no_forward_fold_holds():
     ],
     ids=["peak", "skewed", "two kinds", "mostly zero"],
 )
-def test_real_extremes_are_no_slips(target):
+def test_real_extremes_are_no_outliers(target):
     frame = smooth(200)
-    assert slips_in(frame.assign(y=target(frame, np.random.default_rng(0)))) == []
+    assert outliers_in(frame.assign(y=target(frame, np.random.default_rng(0)))) == []
 
 
-def test_the_top_of_a_narrow_ridge_is_no_slip():
+def test_the_top_of_a_narrow_ridge_is_no_outlier():
     rng = np.random.default_rng(0)
     x = rng.random((2400, 2))
     y = x[:, 1] + 20 / (1 + ((x[:, 0] - 0.4) / 0.006) ** 2) + rng.normal(0, 0.1, 2400)
-    assert slips_in(pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y})[:400]) == []
+    assert outliers_in(pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y})[:400]) == []
 
 
 def test_a_calibration_follows_its_curve_between_the_standards():
@@ -100,7 +91,35 @@ def test_levels_beyond_the_features_keep_their_effects_in_exports_too(monkeypatc
         assert model.export(form, name)["largest_difference"] < 1e-3
 
 
-def test_a_row_that_lacks_an_input_is_no_slip():
+def test_a_row_that_lacks_an_input_is_no_outlier():
     frame = smooth(100).assign(y=lambda f: 15 * f.a + f.y)
     frame.loc[:4, "a"] = np.nan
-    assert slips_in(frame) == []
+    assert outliers_in(frame) == []
+
+
+def test_a_hit_that_its_repeat_confirms_is_fitted():
+    frame = pd.read_csv(fault("hit-confirmed-by-repeat.csv"))
+    assert outliers_in(frame) == []
+    frame.loc[26, "yield_pct"] -= 25  # its repeat now stands alone
+    assert outliers_in(frame) == [27]
+
+
+@pytest.mark.parametrize(("changes", "left_out"), [([20, 14], []), ([0, 40], [9]), ([20], [])])
+def test_the_few_rows_of_a_level_speak_for_each_other(changes, left_out):
+    frame, rows = smooth(150), [3, 9][: len(changes)]
+    frame.insert(0, "alloy", ["p", "q", "r"] * 50)
+    frame.loc[rows, "alloy"] = "rare"
+    frame.loc[rows, "y"] += changes
+    assert outliers_in(frame) == left_out
+
+
+def test_intervals_allow_for_parts_that_really_fail():
+    def parts(rows, seed):
+        frame = smooth(rows, seed)
+        return frame.assign(y=frame.y - 6 * (np.arange(rows) % 40 == 0))
+
+    model, fresh = tfann.train(parts(400, 0)), parts(4000, 1)
+    assert "outliers" in model.outcome["verdict"]["y"]
+    for level, least, most in ((0.9, 0.86, 0.94), (0.99, 0.98, 0.999)):
+        _, low, high = model.predict(fresh, interval=level).to_numpy().T
+        assert least < fresh.y.between(low, high).mean() < most

@@ -62,7 +62,7 @@ child.join(30)
     assert Path("m/model.keras").exists()
     # The stand-in is really what TensorFlow opens.
     ran = process(*TFANN, "train", "t.csv", *options(device="gpu"), env=environment, check=False)
-    assert "finds none" not in ran.err or Path("opened").exists()
+    assert ran.code == 2 and "finds none" in ran.err and Path("opened").exists()
 
 
 @pytest.mark.parametrize("backend", ["torch", "nonsense"])

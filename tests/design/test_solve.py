@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, mixture, plane, process, smooth
+from helpers import QUICK, fault, mixture, plane, process, smooth
 
 import tfann
 from tfann.store.archive import json_array, read_arrays, write_arrays
@@ -216,3 +216,28 @@ def test_more_equations_than_inputs():
     want = dict(zip(targets, (slopes @ [0.7, 1.2]).tolist(), strict=True))
     script = f"import tfann; print(tfann.load('m').solve({want})['answers'][0]['inputs']['a'])"
     assert float(process(sys.executable, "-c", script).out) == pytest.approx(0.7, abs=1e-3)
+
+
+def test_a_setting_that_looks_like_a_marker_can_be_chosen():
+    model = tfann.train(fault("setting-of-minus-200.csv"), **QUICK)
+    assert model.solve(maximize="yield_pct")["answers"][0]["inputs"]["bias_v"] == -200
+
+
+@pytest.mark.parametrize("step", [1, 0.5])
+def test_no_answer_is_a_number_that_means_no_reading(step):
+    model = plane({"x": step * np.arange(20), "y": np.arange(20.0)})
+    [answer] = model.solve(maximize="y", bounds={"x": (0, 999)}, extrapolate=True, answers=1)[
+        "answers"
+    ]
+    assert answer["inputs"]["x"] > 990
+    assert model.predict(answer["inputs"])[0] == pytest.approx(answer["outputs"]["y"])
+    with pytest.raises(tfann.TfannError, match="no reading"):
+        model.solve(maximize="y", fix={"x": 999})
+
+
+def test_no_requirement_rests_on_a_guessed_limit():
+    frame = smooth(600).assign(y=lambda f: 50 * (f.a + f.b + f.c - 3.5)).query("y > 0")
+    model = tfann.train(frame)
+    assert model.fitted.schema.targets[0].floor == 0
+    answer = model.solve(minimize="a + b + c", require="y >= 0", extrapolate=True)["answers"][0]
+    assert sum(answer["inputs"].values()) == pytest.approx(3.5, abs=0.05)

@@ -34,6 +34,18 @@ def test_an_angle_that_does_not_wrap_is_an_ordinary_target():
     assert not plane(frame).outcome["caveats"]
 
 
+def test_a_step_between_two_levels_is_no_angle():
+    frame = smooth().assign(y=lambda f: np.where(f.a + f.b > 2, 350, 10) + f.c)
+    assert not plane(frame.rename(columns={"y": "power_w"})).outcome["caveats"]
+
+
+@pytest.mark.parametrize(("policy", "is_said"), [("limit", True), ("missing", False)])
+def test_the_verdict_counts_targets_that_are_only_bounds(policy, is_said):
+    frame = smooth().assign(y=lambda f: f.y.astype(str).mask(f.y > 3, ">3"))
+    verdict = plane(frame, detection_limit=policy).outcome["verdict"]["y"]
+    assert (f"In {(frame.y == '>3').sum()} rows, y is only a bound" in verdict) == is_said
+
+
 def test_validation_rows_that_were_trained_on_are_counted_and_the_others_scored_apart(cli):
     known, mixed = (pd.read_csv(fault(f"overlap-{part}.csv")) for part in ("train", "validate"))
     new = mixed.merge(known, how="left", indicator=True).query("_merge == 'left_only'")

@@ -53,11 +53,13 @@ def test_unrelated_slow_signals_are_not_said_to_predict(cli):
 def test_intervals_hold_on_the_next_months_of_a_drifting_series(time):
     pairs = [drifting(seed) for seed in range(3)]
     models = [tfann.train(known, time=time, **CROSSED) for known, _ in pairs]
-    assert np.mean([coverage(m, later) for m, (_, later) in zip(models, pairs, strict=True)]) > 0.8
+    covered = [coverage(m, later) for m, (_, later) in zip(models, pairs, strict=True)]
+    assert np.mean(covered) > 0.8
     for model, (known, later) in zip(models, pairs, strict=True):
         assert "for later times" in model.outcome["verdict"]["y"]
         _, low, high = model.predict(pd.concat([known[-100:], later]), interval=0.9).to_numpy().T
-        assert (high - low)[100:].mean() > (high - low)[:100].mean()
+        # A drift is one draw, so coverage has no upper bound; a 100-day walk has a deviation of 10.
+        assert (high - low)[:100].mean() < (high - low)[100:].mean() < 6 * 10
 
 
 @pytest.mark.parametrize("form", ["measured anew", "swept", "only named"])
@@ -66,13 +68,34 @@ def test_a_new_specimen_gets_its_own_score_and_intervals(form):
     verdict, harder = model.outcome["verdict"]["y"], model.outcome["harder"]["scores"]["y"]
     assert "for a new specimen" in verdict and "`group`" in verdict and "very well" not in verdict
     assert 0.6 < harder["rmse"] / rmse(model.predict(new), new.y) < 1.7
-    assert coverage(model, new) > 0.8
+    assert 0.8 < coverage(model, new) < 0.995
 
 
 def test_a_known_specimen_keeps_narrow_intervals_where_its_name_tells():
     known = specimens("only named")
     _, low, high = tfann.train(known, **CROSSED).predict(known, interval=0.9).to_numpy().T
     assert (high - low).mean() < 1  # the noise alone needs 0.33, and a new specimen 3.3
+
+
+@pytest.mark.parametrize("levels", [[1, 2, 3, 4, 5, 6], [*"uvwxyz"]])
+def test_a_name_alone_adds_a_sentence_and_changes_no_verdict_or_interval(levels):
+    frame = smooth(120).rename(columns={"c": "dose_level"})
+    codes = np.arange(120) % 6
+    frame = frame.assign(dose_level=np.array(levels)[codes], y=frame.a + 3 * np.sin(2.5 * codes))
+    frame["y"] += np.random.default_rng(0).normal(0, 0.05, 120)
+    renamed = frame.rename(columns={"dose_level": "dose_group"})
+    plain, named = (tfann.train(rows, **CROSSED) for rows in (frame, renamed))
+    assert named.outcome["verdict"] == plain.outcome["verdict"]
+    assert "for a new 'dose_group'; set `group`" in str(named.outcome["notes"])
+    np.testing.assert_array_equal(named.predict(renamed, 0.9), plain.predict(frame, 0.9))
+
+
+def test_inputs_that_would_be_new_reach_the_verdict_if_the_model_is_useless_there():
+    rng, tree = np.random.default_rng(0), np.repeat(np.arange(12.0), 15)
+    frame = pd.DataFrame({"tree": tree, "age": np.tile(np.arange(15.0), 12), "plot": tree // 4})
+    frame["y"] = np.sin(2 * tree) + rng.normal(0, 0.05, 180)
+    verdict = tfann.train(frame, **CROSSED | {"total_step": 200}).outcome["verdict"]["y"]
+    assert "no better than a guess for new values of 'tree'" in verdict
 
 
 def dated(frame):
@@ -99,8 +122,8 @@ def test_a_sweep_gets_both_scores_and_the_intervals_of_its_shuffled_rows():
     models = [
         tfann.train(rows, **CROSSED) for rows in (known, known.sample(frac=1, random_state=0))
     ]
-    verdict = models[0].outcome["verdict"][known.columns[-1]]
-    assert "for other stretches of the file" in verdict and "between known rows" in verdict
+    assert "for new values of 'displacement_thickness'" in str(models[0].outcome["notes"])
+    assert "new values" not in models[0].outcome["verdict"][known.columns[-1]]
     widths = [np.ptp(model.predict(new, interval=0.9), axis=1).mean() for model in models]
     assert widths[0] == pytest.approx(widths[1], rel=0.2)
 

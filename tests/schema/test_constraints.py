@@ -16,12 +16,13 @@ NORMAL = RNG.normal(size=300)
         ((80 + 15 * NORMAL).clip(max=100).round(1), (-np.inf, 100)),
         (NORMAL.clip(-1, 1), (-1, 1)),
         (np.exp(NORMAL), (0, np.inf)),
+        (RNG.uniform(0.1, 50, 300), (-np.inf, np.inf)),
         ((22 + 4 * NORMAL).round(), (-np.inf, np.inf)),
         (np.repeat([10.0, 20, 40, 80, 160], [20, 20, 20, 20, 220]), (-np.inf, np.inf)),
     ],
-    ids=["wear", "yield", "saturated", "pressure", "summer", "standards"],
+    ids=["wear", "yield", "saturated", "pressure", "margin", "summer", "standards"],
 )
-def test_auto_finds_limits_only_where_values_pile_up_or_near_zero(y, ends):
+def test_auto_finds_limits_only_where_values_pile_up_or_crowd_towards_zero(y, ends):
     frame = smooth(300).assign(y=y)
     (target,) = problem_of(frame).schema.targets
     assert (target.floor, target.ceiling) == ends

@@ -113,6 +113,8 @@ def test_wide_ranges_sparse_inputs_and_peaks_are_not_absurd():
         (["steel", "Steel", "STEEL", "tin"] * 9, 2),
         (["NaCl"] * 20 + ["nacl", "nacl", "NaCL", "KCl"], 2),
         (["TRUE", "FALSE", "1", "0"] * 9, 2),
+        (["c1ccccc1", "C1CCCCC1", "Cc1ccccc1", "CC1CCCCC1"] * 9, 4),
+        (["Batch 1", "batch 1", "Line2", "line2"] * 9, 2),
     ],
 )
 def test_spellings_are_one_level_only_if_they_look_like_slips(cells, levels):
@@ -135,6 +137,40 @@ def test_a_counter_stays_if_it_predicts():
     for order in ("y", "a", ["b", "a"]):
         numbered = frame.round({"b": 0}).sort_values(order).assign(Cycle_Index=cycles)
         assert "Cycle_Index" not in plane(numbered, target="y").inputs
+
+
+def test_a_new_code_is_not_taken_for_one_in_another_case():
+    model = plane({"solvent": ["c1ccccc1", "CCO"] * 9, "y": [8.0, 0] * 9})
+    np.testing.assert_allclose(model.predict({"solvent": ["C1CCCCC1"]}), 4, atol=1e-6)
+
+
+@pytest.mark.parametrize(("name", "rows"), [("Carbon No", 10), ("Cycle_Index", 200)])
+def test_a_counter_stays_if_the_target_follows_it_cleanly(name, rows):
+    counts = np.arange(1, rows + 1)
+    frame = pd.DataFrame({name: counts, "room": RNG(0).normal(21, 1, rows), "y": counts**0.5})
+    assert name in plane(frame).inputs
+    assert "id" not in plane(frame.rename(columns={name: "id"})).inputs
+
+
+@pytest.mark.parametrize(
+    ("values", "shares", "effect", "is_marker"),
+    [
+        ([0, -200], [0.9, 0.1], 0, False),
+        ([10, 20, 999], [1 / 3] * 3, 0, False),
+        ([0, 50, -200], [0.6, 0.25, 0.15], 0.01, False),
+        ([0, 1, 999], [0.47, 0.47, 0.06], 0, True),
+        ([1, 2, 3, 4, 5, -99], [0.19] * 5 + [0.05], 0, True),
+    ],
+)
+def test_a_setting_is_no_marker(values, shares, effect, is_marker):
+    frame = smooth().assign(c=RNG(0).choice(values, 240, p=shares))
+    found = columns_of(frame.assign(y=frame.y + effect * frame.c))["c"]
+    assert bool(found.missing) == is_marker and str(values[-1]) in found.remarks[0]
+
+
+def test_a_marker_near_the_values_is_a_number_if_training_never_met_it():
+    model = plane({"count": np.arange(0, 4000, 100), "y": np.arange(40.0)})
+    np.testing.assert_allclose(model.predict({"count": [-100, -99, -98]}), [-1, -0.99, -0.98])
 
 
 def test_a_floor_is_real_and_a_failed_reading_is_not():

@@ -102,3 +102,17 @@ def test_a_last_row_that_sums_only_some_columns_is_a_doubt():
 def test_a_top_standard_is_no_total(standards):
     frame = pd.DataFrame({"conc": standards, "signal": 0.0512 * np.array(standards)})
     assert len(surveyed(frame).table) == len(standards)
+
+
+@pytest.mark.parametrize("base", [2, 3, 4, 5, 10])
+@pytest.mark.parametrize("order", [1, -1])
+def test_standards_in_a_geometric_series_lose_no_row(base, order):
+    for repeats, noise in itertools.product(range(1, 6), (0, 0.002)):
+        conc = np.repeat(float(base) ** np.arange(6), repeats)[::order]
+        signal = 0.051 * conc * np.random.default_rng(0).normal(1, noise, len(conc))
+        assert len(surveyed({"conc": conc, "signal": signal}).table) == len(conc)
+
+
+def test_a_total_of_one_column_of_counts_is_found():
+    frame = pd.DataFrame({"line": [*"abcabcab", "all"], "y": [3, 8, 5, 6, 2, 9, 4, 7, 44]})
+    assert len(surveyed(frame).table) == 8

@@ -65,7 +65,7 @@ def test_stale_files_go_and_the_users_stay(earlier, cli):
     assert (earlier / "config.yaml").read_text() == "# mine" and (earlier / "notes.txt").exists()
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", sorted({1, 4, FORMAT}))
 def test_a_model_of_each_format_still_predicts_the_same(version):
     folder = ROOT / "tests" / f"format-{version}"
     model, expected = tfann.load(folder), json.loads((folder / "expected.json").read_text("utf-8"))

@@ -19,9 +19,9 @@ from tfann.files import writing
 from tfann.model.fitted import Fitted
 from tfann.model.prediction import (
     free_name,
-    input_blocks,
     labels,
     output_blocks,
+    predicted_blocks,
     prediction_columns,
 )
 from tfann.model.records import Records
@@ -113,8 +113,8 @@ class Model:
 
     def _outputs(self, data: Any, level: float | None, options: Config) -> np.ndarray:
         with collected_notes():
-            blocks = input_blocks(data, self.fitted, options, Findings())
-            return np.concatenate([self.fitted.predict(v, level) for _, v in blocks], axis=-2)
+            blocks = predicted_blocks(data, self.fitted, options, Findings(), level)
+            return np.concatenate([predicted for _, predicted in blocks], axis=-2)
 
     def predict(
         self, data: Any, interval: float | None = None, config: ConfigSource = None, **keys: Any
@@ -428,7 +428,8 @@ class Model:
 
         aims = {"maximize": maximize, "minimize": minimize, "want": want}
         wish = Wish.of(confidence, **aims, require=require, fix=fix, bounds=bounds)
-        goal, is_front = read_goal(self.fitted.schema, wish, extrapolate), tradeoff is not None
+        are_guessed, is_front = self.config.target_range == "auto", tradeoff is not None
+        goal = read_goal(self.fitted.schema, wish, extrapolate, are_guessed)
         if path := Path(output) if output else None:
             check_output(path, is_front)
         count = answers if tradeoff is None else tradeoff

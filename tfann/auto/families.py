@@ -16,7 +16,7 @@ from tfann.auto.projected import Projected
 from tfann.auto.screening import MOST_CHOSEN, selection, useful_features
 from tfann.auto.standards import count_standards
 from tfann.model.network import Member, Stack, linear
-from tfann.model.outcome import PROCESS, Stop
+from tfann.model.outcome import Stop
 from tfann.training.candidate import Candidate, Stepwise
 from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
@@ -189,4 +189,4 @@ def kernel_families(problem: Problem) -> Iterator[KernelFamily]:
     """They win where near rows say more than any trend does."""
     if suits_lm(problem) and not problem.is_large and problem.data.x.shape[1] <= _KERNEL_FEATURES:
         for output in range(problem.schema.output_count):
-            yield KernelFamily(_for(PROCESS, problem, output), problem, output)
+            yield KernelFamily(_for("Gaussian process", problem, output), problem, output)

@@ -64,5 +64,5 @@ def lesson(problem: Problem, x: list[np.ndarray], outputs: list[np.ndarray]) -> 
         y, loss = problem.schema.decode(y), "cross_entropy"
     # Its scores are never shown, so the features and outputs may stand in for the user's values.
     data = Dataset(features, y, features, y, np.ones(len(y)), None, labels)
-    folds = _Blocks(labels, len(x), "blocks") if len(x) > 1 else None
+    folds = _Blocks(labels, len(x)) if len(x) > 1 else None
     return Problem(problem.schema, data, Objective(loss, is_mean=True), problem.seed, folds=folds)

@@ -1,11 +1,12 @@
 """Targets that their neighbours contradict, such as a misplaced decimal point.
 
-A slip is far from the prediction of a model that saw none, with a clear gap below it. A skewed
+An outlier is far from the prediction of a model that saw none, with a clear gap below it. A skewed
 target has no such gap, and a real peak shows in several neighbours or can be learned.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -17,8 +18,11 @@ from tfann.schema.features import scaled_target
 from tfann.training.problem import Problem
 
 _LEAST_ROWS = 10
-_SUSPECT, _SLIP = 3.5, 6.0  # deviations of the usual error
-_GAP, _STRAYS = 2.0, 0.2  # errors up to this ratio below the slips' are at most this share of them
+_SUSPECT, _OUTLIER = 3.5, 6.0  # deviations of the usual error
+_GAP, _STRAYS = (
+    2.0,
+    0.2,
+)  # errors up to this ratio below the outliers' are at most this share of them
 _MOST_SHARE, _ALWAYS_ALLOWED = 0.06, 2  # more such rows are a part of the data
 _LEAST_WEIGHT = 0.3  # their share of the squared error, below which they bend nothing
 _USUAL_QUANTILE, _USUAL_DEVIATIONS = 0.9, 1.645  # that quantile of a normal error's size
@@ -53,37 +57,59 @@ def _usual(contest: Contest, errors: np.ndarray) -> np.ndarray:
     return np.nanquantile(np.abs(errors), _USUAL_QUANTILE, axis=0) * _scales(contest)
 
 
-def _in_deviations(errors: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, int]:
-    """0 for the rows that are not judged, and the number of the others."""
-    values, counts = np.unique(truth[~np.isnan(errors)], return_counts=True)
-    is_judged = ~np.isnan(errors)
+def _judged(problem: Problem, errors: np.ndarray, output: int) -> np.ndarray:
+    # A row that lacks an input which most rows have may be far off for that reason.
+    gaps, truth = np.isnan(problem.data.values), problem.data.truth[:, output]
+    is_judged = ~np.isnan(errors) & ~gaps[:, gaps.mean(axis=0) < 0.5].any(axis=1)
+    values, counts = np.unique(truth[is_judged], return_counts=True)
     if len(counts) and counts.max() > _REPEATED * counts.sum():
         is_judged &= truth != values[counts.argmax()]
-    if is_judged.sum() < _LEAST_ROWS:
-        return np.zeros(len(errors)), 0
-    usual = (
-        np.quantile(np.abs(errors[is_judged]), _USUAL_QUANTILE, method="lower") / _USUAL_DEVIATIONS
-    )
-    return np.where(is_judged, errors / max(usual, _LEAST_DEVIATION), 0), int(is_judged.sum())
+    return is_judged
 
 
-def _are_contradicted(problem: Problem, rows: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Whether each has neighbours, of which at most one shares its error."""
+def _is_confirmed(problem: Problem, row: int, nearest: int, errors: np.ndarray) -> bool:
+    """By the nearest row or a repeat, or by the few others of its level, if it has any."""
+    values, witnesses = problem.data.values, [nearest]
+    kin = [(values == values[row]).all(axis=1)]
+    kin += [values[:, i] == values[row, i] for i, c in enumerate(problem.schema.inputs) if c.levels]
+    if any(is_kin.sum() == 1 for is_kin in kin[1:]):
+        return True  # alone in its level, it has nothing to be held against
+    for is_kin in (is_kin for is_kin in kin if is_kin.sum() <= _NEIGHBOURS):
+        witnesses += [other for other in np.flatnonzero(is_kin).tolist() if other != row]
+    ratios = errors[witnesses] / errors[row]
+    is_far = np.abs(errors[witnesses]) > _SUSPECT
+    return bool((is_far & (ratios > _SHARED) & (ratios < 1 / _SHARED)).any())
+
+
+def _are_contradicted(
+    problem: Problem, rows: np.ndarray, errors: np.ndarray, truth: np.ndarray
+) -> np.ndarray:
+    """Whether each has neighbours that speak against it. The `truth` is in the errors' units."""
     judged = np.flatnonzero(errors)
     x = problem.data.x[judged].astype(np.float64)
 
     def nearest(row: int) -> tuple[np.ndarray, float]:
         squares = squared_distances(problem.data.x[row : row + 1].astype(np.float64), x)[0]
         squares[judged == row] = np.inf
-        found = np.argpartition(squares, _NEIGHBOURS)[:_NEIGHBOURS]
-        return judged[found], float(np.sqrt(squares[found].min()))
+        order = np.argpartition(squares, range(_NEIGHBOURS))[:_NEIGHBOURS]
+        return judged[order], float(np.sqrt(squares[order[0]]))
 
     spacing = np.quantile([nearest(r)[1] for r in problem.at_most(judged, _SPACING_ROWS, 0)], 0.75)
-    found = []
-    for row, (neighbours, distance) in zip(rows, map(nearest, rows), strict=True):
-        sharing = np.abs(errors[neighbours]) > max(_SHARED * abs(errors[row]), _SUSPECT)
-        found.append(sharing.sum() <= 1 and distance <= _REMOTE * spacing + 1e-3)
-    return np.array(found, bool)
+
+    def is_contradicted(row: int) -> bool:
+        (neighbours, distance), size = nearest(row), abs(errors[row])
+        sharing = np.abs(errors[neighbours]) > max(_SHARED * size, _SUSPECT)
+        # Beyond its neighbours' targets, the prediction is itself a guess.
+        expected, around = truth[row] - errors[row], truth[neighbours]
+        reach = max(expected - around.max(), around.min() - expected)
+        is_judged = distance <= _REMOTE * spacing + 1e-3 and size > _SHARED * reach
+        return (
+            is_judged
+            and sharing.sum() <= 1
+            and not _is_confirmed(problem, row, neighbours[0], errors)
+        )
+
+    return np.array(list(map(is_contradicted, rows)), bool)
 
 
 def _lies_on_a_ridge(problem: Problem, row: int, errors: np.ndarray) -> bool:
@@ -98,14 +124,16 @@ def _lies_on_a_ridge(problem: Problem, row: int, errors: np.ndarray) -> bool:
 
 
 def _far_rows(problem: Problem, errors: np.ndarray, output: int, is_final: bool) -> np.ndarray:
-    # A row that lacks an input which most rows have may be far off for that reason.
-    gaps = np.isnan(problem.data.values)
-    errors = np.where(gaps[:, gaps.mean(axis=0) < 0.5].any(axis=1), np.nan, errors[:, output])
-    errors, count = _in_deviations(errors, problem.data.truth[:, output])
-    sizes, least = np.abs(errors), _SLIP if is_final else _SUSPECT
-    most = max(_MOST_SHARE * count, _ALWAYS_ALLOWED)
+    is_judged = _judged(problem, errors, output)
+    if is_judged.sum() < _LEAST_ROWS:
+        return np.empty(0, int)
+    usual = np.quantile(np.abs(errors[is_judged]), _USUAL_QUANTILE, method="lower")
+    deviation = max(usual / _USUAL_DEVIATIONS, _LEAST_DEVIATION)
+    errors = np.where(is_judged, errors / deviation, 0)
+    sizes, least = np.abs(errors), _OUTLIER if is_final else _SUSPECT
+    most = max(_MOST_SHARE * is_judged.sum(), _ALWAYS_ALLOWED)
     if is_final:
-        for least in np.sort(sizes[sizes > _SLIP]):
+        for least in np.sort(sizes[sizes > _OUTLIER]):
             far = np.count_nonzero(sizes >= least)
             if np.count_nonzero(sizes > least / _GAP) - far <= _STRAYS * far:
                 break
@@ -114,7 +142,8 @@ def _far_rows(problem: Problem, errors: np.ndarray, output: int, is_final: bool)
     rows = np.flatnonzero(sizes >= least)
     if not 0 < len(rows) <= most:
         return rows[:0]
-    rows = rows[_are_contradicted(problem, rows, errors)]
+    truth = problem.schema.encode_targets(problem.data.truth)[:, output] / deviation
+    rows = rows[_are_contradicted(problem, rows, errors, truth)]
     if is_final:
         rows = rows[[not _lies_on_a_ridge(problem, row, errors) for row in rows]]
     return rows if (sizes[rows] ** 2).sum() > _LEAST_WEIGHT * (sizes**2).sum() else rows[:0]
@@ -123,13 +152,13 @@ def _far_rows(problem: Problem, errors: np.ndarray, output: int, is_final: bool)
 def _far_cells(problem: Problem, errors: np.ndarray, is_final: bool) -> np.ndarray:
     found = np.zeros(errors.shape, bool)
     for output in range(errors.shape[1]):
-        found[_far_rows(problem, errors, output, is_final), output] = True
+        found[_far_rows(problem, errors[:, output], output, is_final), output] = True
     return found
 
 
-def without(problem: Problem, slips: np.ndarray) -> Problem:
+def without(problem: Problem, outliers: np.ndarray) -> Problem:
     """Those targets count as not measured, in the fit and in the scaling. They are still scored."""
-    truth = np.where(slips, np.nan, problem.data.truth)
+    truth = np.where(outliers, np.nan, problem.data.truth)
     targets = []
     for target, own in zip(problem.schema.targets, truth.T, strict=True):
         low, high, deviation = (float(f(own)) for f in (np.nanmin, np.nanmax, np.nanstd))
@@ -137,10 +166,10 @@ def without(problem: Problem, slips: np.ndarray) -> Problem:
         targets.append(scaled_target(target, own, "standard"))
     schema = replace(problem.schema, targets=tuple(targets))
     data = replace(problem.data, y=schema.encode_targets(truth))
-    return replace(problem, schema=schema, data=data, slips=slips)
+    return replace(problem, schema=schema, data=data, outliers=outliers)
 
 
-def without_slips(contest: Contest, rerun: Callable[[Problem, int], Contest]) -> Contest:
+def without_outliers(contest: Contest, rerun: Callable[[Problem, int], Contest]) -> Contest:
     """The contest again without them, if there are any. `rerun` also gets a number of its own."""
     problem, first_errors = contest.problem, _errors(contest)
     suspects, errors, latest = np.zeros(first_errors.shape, bool), first_errors, contest
@@ -159,7 +188,10 @@ def without_slips(contest: Contest, rerun: Callable[[Problem, int], Contest]) ->
         return contest
     with_them, without_them = first_errors * _scales(contest), errors * _scales(latest)
     is_learned = np.abs(with_them) < _LEARNED * np.abs(without_them)
-    slips = _far_cells(problem, errors, is_final=True) & ~is_learned
-    if not slips.any():
-        return contest
-    return latest if (slips == suspects).all() else rerun(without(problem, slips), _ROUNDS)
+    outliers = _far_cells(problem, errors, is_final=True) & ~is_learned
+    for number in count(_ROUNDS):  # until they are far in the very fit that goes without them
+        if not outliers.any() or (outliers == suspects).all():
+            break
+        suspects, latest = outliers, rerun(without(problem, outliers), number)
+        outliers = suspects & _far_cells(problem, _errors(latest), is_final=True)
+    return latest if outliers.any() else contest

@@ -16,7 +16,7 @@ from tfann.auto.families import (
     suits_lm,
 )
 from tfann.auto.level_effects import coded_features
-from tfann.auto.outliers import without, without_slips
+from tfann.auto.outliers import without, without_outliers
 from tfann.auto.sole_student import sole_student
 from tfann.auto.standards import count_settings, count_standards, stray_readings
 from tfann.auto.teachers import Teachers
@@ -84,8 +84,8 @@ def open_auto(
         if better.any():
             is_all = (better == wide).all()
             contest = logged if is_all else quick(_with_logs(problem, better), " (some logs)")
-    if may_rerun and len(contest.entries) > 1 and not keeps_outliers and problem.slips is None:
-        contest = without_slips(contest, lambda kept, n: quick(kept, f" (without slips {n})"))
+    if may_rerun and len(contest.entries) > 1 and not keeps_outliers and problem.outliers is None:
+        contest = without_outliers(contest, lambda kept, n: quick(kept, f" (without outliers {n})"))
     problem, count = contest.problem, len(contest.entries)
     if not standards:
         contest.enter(
@@ -105,15 +105,15 @@ def _tell(opening: Opening) -> None:
             f"{shown(schema.targets[0].name)} has {opening.standards} values whose readings lie "
             "apart, as a calibration's standards do, so only smooth curves are fitted."
         )
-    if problem.slips is None:
+    if problem.outliers is None:
         return
-    for target, slips in zip(schema.targets, problem.slips.T, strict=True):
-        if slips.any():
-            lines = listed(map(str, problem.data.lines[slips]), _NAMED_LINES)
+    for target, outliers in zip(schema.targets, problem.outliers.T, strict=True):
+        if outliers.any():
+            lines = listed(map(str, problem.data.lines[outliers]), _NAMED_LINES)
             note(
                 f"Neighbouring rows contradict {shown(target.name)} in "
-                f"{counted(int(slips.sum()), 'row')} (line {lines}). The fit leaves those values "
-                "out, and scores are given with and without them. Check them; "
+                f"{counted(int(outliers.sum()), 'row')} (line {lines}). The fit leaves them out "
+                "as outliers, and scores are given with and without them. Check them; "
                 "`keep_outliers: true` fits them."
             )
 
@@ -147,7 +147,9 @@ def _selection(contest: Contest, network: Network, session: Session) -> Selectio
     if is_late:
         note("time_limit ended the search early; this is the best model found by then.")
     families = tuple(
-        FamilyShare(entry.candidate.name, tuple(share.tolist()), entry.result.steps)
+        FamilyShare(
+            entry.candidate.name, tuple(share.tolist()), entry.result.steps, not entry.can_be_saved
+        )
         for entry, share in zip(entries, shares, strict=True)
     )
     stop, leader = Stop.TIME_LIMIT if is_late else Stop.EARLY, _leader(contest, shares)

@@ -84,6 +84,7 @@ class Goal:
     limits: tuple[Limit, ...]
     confidence: float | None
     extrapolates: bool
+    doubts_limits: bool  # the targets' limits were guessed, so no requirement may rest on them
 
     @property
     def columns(self) -> set[int]:
@@ -139,7 +140,7 @@ def _check_confidence(goal: Goal, inputs: int) -> None:
         )
 
 
-def read_goal(schema: Schema, wish: Wish, extrapolates: bool) -> Goal:
+def read_goal(schema: Schema, wish: Wish, extrapolates: bool, doubts_limits: bool = False) -> Goal:
     columns = [*schema.inputs, *(Column(name, Kind.NUMBER) for name in schema.output_names())]
     aims = [Aim(parse(text, columns), -1.0) for text in wish.maximize]
     aims += [Aim(parse(text, columns), 1.0) for text in wish.minimize]
@@ -155,7 +156,9 @@ def read_goal(schema: Schema, wish: Wish, extrapolates: bool) -> Goal:
             )
     required = [Requirement(t.strip(), tuple(parse_comparisons(t, columns))) for t in wish.require]
     limits = _limits(schema.inputs, wish)
-    goal = Goal(tuple(aims), (*wanted, *required), limits, wish.confidence, extrapolates)
+    goal = Goal(
+        tuple(aims), (*wanted, *required), limits, wish.confidence, extrapolates, doubts_limits
+    )
     if goal.confidence is not None:
         _check_confidence(goal, len(schema.inputs))
     return goal

@@ -31,6 +31,10 @@ def summed(aims: np.ndarray) -> np.ndarray:
 class Problem:
     def __init__(self, fitted: Fitted, goal: Goal, most_whole: float = MOST_WHOLE) -> None:
         self.fitted, self.goal, usual = fitted, goal, made_up_rows(fitted, 4)
+        targets = fitted.schema.targets
+        self._limits = np.array([[target.floor, target.ceiling] for target in targets]).T
+        unlimited = tuple(replace(target, floor=-np.inf, ceiling=np.inf) for target in targets)
+        self._unlimited = replace(fitted, schema=replace(fitted.schema, targets=unlimited))
         self.space = space = Space(fitted.schema, fitted.ties, goal, most_whole)
         self.judge = Judge(goal, fitted.schema, usual, fitted.predict(usual))
         self.nearness, rng = Nearness(fitted, space), np.random.default_rng(0)
@@ -68,16 +72,24 @@ class Problem:
     def aims(self, values: np.ndarray) -> np.ndarray:
         return self.judge.aims(values, self.fitted.predict(values))
 
-    def measure(self, values: np.ndarray, cost: Cost = summed) -> Measures:
-        outputs, ends = self.fitted.predict(values, self.goal.confidence), None
+    def _slacks(self, values: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         if self.goal.confidence:
-            outputs, ends = outputs[0], outputs[1:]
+            return self.judge.slacks(values, predicted[0], predicted[1:])
+        return self.judge.slacks(values, predicted)
+
+    def measure(self, values: np.ndarray, cost: Cost = summed) -> Measures:
+        free = self._unlimited.predict(values, self.goal.confidence)
+        predicted = free.clip(*self._limits)
+        slacks = self._slacks(values, predicted)
+        if self.goal.doubts_limits and np.isfinite(self._limits).any():
+            slacks = np.minimum(slacks, self._slacks(values, free))
+        outputs = predicted[0] if self.goal.confidence else predicted
         room = np.empty((len(values), 0))
         if not self.goal.extrapolates:
             room = 1 - self.nearness.measures(values) / self.radius
         return Measures(
             cost(self.judge.aims(values, outputs)),
-            self.judge.slacks(values, outputs, ends),
+            slacks,
             self.judge.gaps(values, outputs),
             room,
             self.space.ties.gaps(values),

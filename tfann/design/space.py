@@ -17,6 +17,11 @@ from tfann.text import listed
 _ROUNDED = 0.05  # of a range
 _FARTHEST = 1e12  # times the data's size; beyond it, a float has few digits left for the data
 _FAR = 10  # ranges, as far as a computed input may follow others
+_INSIDE = 1e-3  # of the bounds' width: how far an end stays off a number that means no reading
+
+
+def _markers(column: Column) -> tuple[float, ...]:
+    return column.markers + column.spare_markers
 
 
 def _room_for_parts(tie: Tie, ends: np.ndarray, is_beyond: np.ndarray) -> tuple[float, float]:
@@ -77,6 +82,13 @@ class Space:
                     f"{limit.text} reaches so far that the data is a mere point beside it. Give "
                     "values that could be set, or leave an end out."
                 )
+            is_marker = np.isin(ends[:, index], _markers(self.columns[index]))
+            if is_marker.any() and not np.ptp(ends[:, index]):
+                raise TfannError(
+                    f"{limit.text} means no reading to this model. Give another value, or train "
+                    "with `no_reading: []`."
+                )
+            ends[:, index] += is_marker * np.array([1, -1]) * _INSIDE * np.ptp(ends[:, index])
         is_beyond = (ends[0] < trained[0]) | (ends[1] > trained[1])
         limited = {limit.input for limit in goal.limits}
         for tie in (tie for tie in self.ties.ties if is_beyond[tie.inputs].any()):
@@ -119,6 +131,8 @@ class Space:
         for tie in ties.ties:
             takes_rest[tie.input] |= not tie.is_sum or is_whole[tie.inputs].all()
         values = np.where(takes_rest, values, np.rint(values / self._units) * self._units)
+        for index in np.flatnonzero(is_whole & self.is_beyond):
+            values[:, index] -= np.isin(values[:, index], _markers(self.columns[index]))
         values = ties.settled(values, *ends, self.is_free & takes_rest)
         is_near = np.isclose(values, np.rint(values), rtol=0)
         return np.where(is_whole & is_near, np.rint(values), values)

@@ -36,7 +36,7 @@ def warn_of_disagreement(problem: Problem, session: Session) -> None:
         return
     units = np.unique(row_hashes(problem.data.values, problem.data.truth), return_inverse=True)[1]
     labels = dealt(units, DEFAULT_FOLDS, np.zeros(len(units)), problem.random(SUBSET))
-    free = replace(problem, folds=Folds(labels, DEFAULT_FOLDS, "shuffled"))
+    free = replace(problem, folds=Folds(labels, DEFAULT_FOLDS))
     is_wide = problem.data.x.shape[1] > LM_INPUTS  # principal components would blur one input
     candidates = ([] if is_wide else probes(free)) or [Linear(free)]
     fits = [own.members(own.fit(range(DEFAULT_FOLDS), session.aside())) for own in candidates]

@@ -9,8 +9,8 @@ from tfann.auto.blend import blend_shares, blended
 from tfann.auto.families import probes
 from tfann.evaluation.relations import Relation, stated_time
 from tfann.model.network import summed
-from tfann.model.outcome import Case, Harder
-from tfann.model.scores import Scores
+from tfann.model.outcome import Harder
+from tfann.model.scores import Scores, TargetScores
 from tfann.schema.encoding import UNSEEN
 from tfann.schema.folds import Folds
 from tfann.training.candidate import Candidate, HeldOut, Linear, held_out
@@ -18,16 +18,19 @@ from tfann.training.problem import SUBSET, Problem
 from tfann.training.session import Session
 
 _NOTICEABLY = 1.1  # a ratio of errors
-_CHANCE = 1  # what chance adds to a ratio, times the root of the rows
 _LEAST_CHANCE = 0.01  # of a class, where a probe's output is below that
 _LEAST_MISTAKES = 0.05  # more, for a classifier
 
 
 @dataclass(frozen=True)
 class HarderCase:
-    summary: Harder
     relation: Relation
+    scores: TargetScores  # of the targets for which it is harder
     held: HeldOut  # predictions of such rows
+
+    @property
+    def summary(self) -> Harder:
+        return Harder(self.relation.case, self.relation.words, self.scores, self.relation.remedy)
 
 
 def _outputs(
@@ -65,6 +68,13 @@ def _is_worse(scores: Scores, than: Scores, ratio: float) -> bool:
     return (scores.error or 0) > ratio * (than.error or 0) + _LEAST_MISTAKES
 
 
+def _worse(problem: Problem, held: HeldOut, than: HeldOut, ratio: float) -> TargetScores:
+    """The scores of the targets whose error is larger by this ratio, and by more than chance."""
+    scores, others = (problem.scores(each.outputs, each.rows) for each in (held, than))
+    ratio += 1 / np.sqrt(len(held.rows))
+    return {name: scores[name] for name in scores if _is_worse(scores[name], others[name], ratio)}
+
+
 def _as_for_the_model(problem: Problem, hard: HeldOut, easy: HeldOut, usual: HeldOut) -> HeldOut:
     """The probes' errors, resized to the model's usual ones plus what the relation added."""
     if problem.schema.classes:
@@ -75,49 +85,44 @@ def _as_for_the_model(problem: Problem, hard: HeldOut, easy: HeldOut, usual: Hel
     return replace(hard, outputs=truth + factors * (hard.outputs - truth))
 
 
-def _measured(
-    problem: Problem, relation: Relation, usual: HeldOut, session: Session
-) -> HarderCase | None:
-    name = relation.sign if relation.case is Case.SPECIMEN else None
-    hard = _probed(problem, relation.folds, session, name)
+def _compared(
+    problem: Problem, relation: Relation, session: Session
+) -> tuple[HeldOut, HeldOut, list[str]]:
+    """The probes on its folds and on shuffled ones, and the targets for which its are harder."""
+    is_level = relation.sign is not None and problem.schema.inputs[relation.sign].levels
+    hard = _probed(problem, relation.folds, session, relation.sign if is_level else None)
     # The same models on folds of the same sizes, so that only the rows' relation differs. As
     # under `auto`, these shuffled folds decide how far the network is trusted.
     labels = problem.random(SUBSET).permutation(relation.folds.labels)
     easy = _probed(problem, replace(relation.folds, labels=labels), session)
     shares = blend_shares(problem, easy.outputs, easy.rows)
     hard, easy = (replace(held, outputs=blended(held.outputs, shares)) for held in (hard, easy))
+    return hard, easy, list(_worse(problem, hard, easy, relation.least_ratio))
+
+
+def _measured(
+    problem: Problem, relation: Relation, usual: HeldOut, session: Session
+) -> HarderCase | None:
+    hard, easy, targets = _compared(problem, relation, session)
     expected = _as_for_the_model(problem, hard, easy, usual)
-    probes_hard, probes_easy, scores, usual_scores = (
-        problem.scores(held.outputs, held.rows) for held in (hard, easy, expected, usual)
-    )
-    chance = _CHANCE / np.sqrt(len(hard.rows))
-    # Where the model's own folds are of this kind, its usual error is the harder one already.
-    least = 0 if problem.folds is relation.folds else _NOTICEABLY + chance
-    harder = {
-        target: scores[target]
-        for target in scores
-        if _is_worse(probes_hard[target], probes_easy[target], relation.least_ratio + chance)
-        and _is_worse(scores[target], usual_scores[target], least)
-    }
-    if not harder:
-        return None
-    return HarderCase(Harder(relation.case, harder, relation.remedy), relation, expected)
+    worse = _worse(problem, expected, usual, _NOTICEABLY)
+    scores = {target: worse[target] for target in targets if target in worse}
+    return HarderCase(relation, scores, expected) if scores else None
 
 
 def drift(problem: Problem, held: HeldOut, session: Session) -> HarderCase | None:
     """Where the folds go forward in time already: whether later rows are harder than others."""
-    found = _measured(problem, stated_time(problem), held, session)
-    return replace(found, held=held) if found else None
+    relation, scores = stated_time(problem), problem.scores(held.outputs, held.rows)
+    targets = _compared(problem, relation, session)[2]
+    return HarderCase(relation, {name: scores[name] for name in targets}, held) if targets else None
 
 
-def harder_case(
+def harder_cases(
     problem: Problem, relations: Iterable[Relation], usual: HeldOut, session: Session
-) -> HarderCase | None:
-    """The hardest in which the error is clearly above that of the `usual` predictions."""
-    found: list[HarderCase] = []
+) -> list[HarderCase]:
+    """Those in which the error is clearly above that of the `usual` predictions, hardest first."""
+    cases: list[HarderCase] = []
     for relation in relations:
-        if relation.case.is_binding or not found:
-            found += filter(None, [_measured(problem, relation, usual, session)])
-    return min(
-        found, key=lambda own: min(s.skill for s in own.summary.scores.values()), default=None
-    )
+        if relation.case.is_binding or not cases:
+            cases += filter(None, [_measured(problem, relation, usual, session)])
+    return sorted(cases, key=lambda case: min(scores.skill for scores in case.scores.values()))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from tfann.evaluation.specimens import find_specimens
 from tfann.model.outcome import Case
 from tfann.schema.encoding import Kind
 from tfann.schema.folds import DEFAULT_FOLDS, Folds, dealt, forward_folds
-from tfann.text import shown
+from tfann.schema.ranks import ranks
+from tfann.text import listed, shown
 from tfann.training.candidate import HeldOut
 from tfann.training.problem import SUBSET, Problem
 
@@ -24,39 +25,34 @@ _TIME_WORD = re.compile(
 _ALIKE, _VERY_ALIKE, _CHANCE = 0.2, 0.5, 4  # correlations of neighbours, and standard errors
 # A new run of a design is harder too, but less so than a new specimen.
 _SPECIMEN_RATIO, _DESIGN_RATIO = 1.25, 3
+_LATER = "for later times"
 _SORTED = 0.995  # a rank correlation with the rows' order
 
 
 @dataclass(frozen=True)
 class Relation:
     case: Case
+    words: str  # for the rows that are harder
     folds: Folds  # that keep related rows together
     remedy: str
     sign: int | None = None  # the input by which a model can tell that a row is of this case
     horizon: float = 1.0  # how far ahead of their training rows the folds reach
     least_ratio: float = 1.05  # of its error to that of shuffled folds, for it to count
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    """Centred, of length 1, and 0 where a value is absent."""
-    present = np.sort(values[~np.isnan(values)])
-    ranks = np.searchsorted(present, values) + np.searchsorted(present, values, side="right")
-    ranks = np.where(np.isnan(values), 0.0, ranks - len(present))
-    return ranks / (np.linalg.norm(ranks) or 1)
+    is_only_named: bool = False  # nothing but a column's name speaks for it
 
 
 def _likeness(columns: np.ndarray, order: np.ndarray) -> np.ndarray:
     """Each column's rank correlation of neighbours in this order; 0 if chance explains it."""
-    ranks = (_ranks(column) for column in columns[order[:_MOST_ROWS]].T[:_MOST_COLUMNS])
-    found = np.array([own[1:] @ own[:-1] for own in ranks])
-    return np.where(found > min(_CHANCE / np.sqrt(len(order)), 0.6), found, 0)
+    ranked = map(ranks, columns[order[:_MOST_ROWS]].T[:_MOST_COLUMNS])
+    likeness = np.array([column[1:] @ column[:-1] for column in ranked])
+    return np.where(likeness > min(_CHANCE / np.sqrt(len(order)), 0.6), likeness, 0)
 
 
 def _is_sorted(values: np.ndarray) -> bool:
     steps = np.diff(values[~np.isnan(values)])
     if (steps >= 0).all() or (steps <= 0).all():
         return True
-    return bool(abs(_ranks(values) @ _ranks(np.arange(len(values), dtype=float))) > _SORTED)
+    return bool(abs(ranks(values) @ ranks(np.arange(len(values), dtype=float))) > _SORTED)
 
 
 def _is_time(problem: Problem, index: int) -> bool:
@@ -89,7 +85,7 @@ def _later_times(problem: Problem, errors: np.ndarray) -> Relation | None:
         folds = forward_folds(times, _FORWARD_FOLDS, column.name)
         if folds.count:
             remedy = f"set `time` to {shown(column.name)} to validate that way"
-            return Relation(Case.LATER, folds, remedy, index, _horizon(times, folds))
+            return Relation(Case.LATER, _LATER, folds, remedy, index, _horizon(times, folds))
     return None
 
 
@@ -98,7 +94,7 @@ def stated_time(problem: Problem) -> Relation:
     times, folds = problem.data.keys, problem.folds
     assert times is not None and folds is not None
     inputs = (i for i, own in enumerate(problem.data.values.T) if np.array_equal(own, times, True))
-    return Relation(Case.LATER, folds, "", next(inputs, None), _horizon(times, folds))
+    return Relation(Case.LATER, _LATER, folds, "", next(inputs, None), _horizon(times, folds))
 
 
 def _new_specimen(problem: Problem) -> Relation | None:
@@ -114,9 +110,34 @@ def _new_specimen(problem: Problem) -> Relation | None:
         labels[(truth == np.nanmin(truth)) | (truth == np.nanmax(truth))] = -1
     key = shown(found.key) if found.key else "a column that names the specimen"
     remedy = f"set `group` to {key} to validate that way"
-    folds = Folds(labels, DEFAULT_FOLDS, "by specimen")
-    ratio = _DESIGN_RATIO if found.may_be_a_design else _SPECIMEN_RATIO
-    return Relation(Case.SPECIMEN, folds, remedy, found.name_input, least_ratio=ratio)
+    relation = Relation(
+        Case.SPECIMEN,
+        f"for a new {key}" if found.is_only_named else "for a new specimen",
+        Folds(labels, DEFAULT_FOLDS),
+        remedy,
+        found.name_input,
+        least_ratio=_DESIGN_RATIO if found.may_be_a_design else _SPECIMEN_RATIO,
+        is_only_named=found.is_only_named,
+    )
+    if found.name_input is None:
+        return relation
+    return replace(relation, horizon=float(np.ptp(problem.schema.ranges[:, found.name_input])))
+
+
+def _what_is_new(problem: Problem, labels: np.ndarray, alike: np.ndarray) -> str:
+    """In a held-out stretch. `alike` are the inputs that change slowly down the file."""
+
+    def is_new(values: np.ndarray) -> bool:
+        known = [np.isin(values[labels == k], values[labels != k]) for k in np.unique(labels)]
+        return bool(np.concatenate(known).mean() < 0.5)
+
+    new = [index for index in alike if is_new(problem.data.values[:, index])]
+    names = listed((shown(problem.schema.inputs[index].name) for index in new or alike), 3)
+    if new:
+        return f"for new values of {names}"
+    if len(alike) > 1:
+        return f"for new combinations of {names}"
+    return "for rows from another part of the file"
 
 
 def _other_stretches(problem: Problem, errors: np.ndarray) -> Relation | None:
@@ -125,12 +146,15 @@ def _other_stretches(problem: Problem, errors: np.ndarray) -> Relation | None:
     if changes < len(problem.schema.classes) or any(map(_is_sorted, data.truth.T)):
         return None
     # One input in order is only how the file was sorted.
-    inputs_drift = (_likeness(data.values, order) > _VERY_ALIKE).sum() > 1
-    if not inputs_drift and _likeness(errors, order).max() < _ALIKE:
+    likeness = _likeness(data.values, order)
+    alike = np.argsort(-likeness, kind="stable")[: np.count_nonzero(likeness > _VERY_ALIKE)]
+    if len(alike) < 2 and _likeness(errors, order).max() < _ALIKE:
         return None
     labels = order * _STRETCHES // len(order) % DEFAULT_FOLDS
     remedy = "set `group` or `time` if those are what you will predict"
-    return Relation(Case.STRETCH, Folds(labels, DEFAULT_FOLDS, "in stretches"), remedy)
+    return Relation(
+        Case.STRETCH, _what_is_new(problem, labels, alike), Folds(labels, DEFAULT_FOLDS), remedy
+    )
 
 
 def _errors(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -9,13 +9,13 @@ import numpy as np
 
 from tfann.evaluation.baselines import plane, response_surface
 from tfann.evaluation.disagreement import warn_of_disagreement
-from tfann.evaluation.harder import HarderCase, drift, harder_case
+from tfann.evaluation.harder import HarderCase, drift, harder_cases
 from tfann.evaluation.relations import relations
 from tfann.evaluation.suspicions import caveats
 from tfann.evaluation.uncertainty import HeldRows
 from tfann.model.assessment import Assessment, Assessor, far_outside
 from tfann.model.fitted import predictions
-from tfann.model.outcome import Evaluation, FoldSummary, Harder, Part, Spreads
+from tfann.model.outcome import Evaluation, FoldSummary, Part, Spreads
 from tfann.model.prediction import TIME_COLUMN, measured_name, prediction_columns, time_input
 from tfann.model.rows import Rows, keep_lowest
 from tfann.model.scores import ClassScores, Tally, TargetScores, score
@@ -64,8 +64,8 @@ def fold_spreads(problem: Problem, held: HeldOut) -> Spreads:
 def _wild_rows(problem: Problem) -> np.ndarray:
     schema, data = problem.schema, problem.data
     found = np.zeros(len(data), bool)
-    if problem.slips is not None:
-        found |= problem.slips.any(axis=1)
+    if problem.outliers is not None:
+        found |= problem.outliers.any(axis=1)
     for column, cells in zip(
         (*schema.inputs, *schema.targets), (*data.values.T, *data.truth.T), strict=True
     ):
@@ -84,7 +84,7 @@ def _assessed(
         Rows(lines, data.truth[rows], lines, data.weight[rows], is_known, lines),
         is_wild[rows],
     )
-    return assessor.assessment(are_proven=problem.slips is not None)
+    return assessor.assessment(are_proven=problem.outliers is not None)
 
 
 def _on_training_rows(
@@ -113,7 +113,8 @@ def _on_validation_rows(
         sample = keep_lowest(sample, new, rng.random(len(new.lines)), _CALIBRATION_ROWS)
     if sample and len(sample.lines):
         outputs = selection.network(schema.encode(sample.values))
-        held = HeldRows(sample.values, outputs, schema.encode_targets(sample.truth))
+        y = schema.encode_targets(sample.truth)
+        held = HeldRows(sample.values, outputs, y, np.isnan(y))
     found = assessor.assessment()
     note_misleading_rows(found, "validation rows")
     return _Scored(found, [tally.scores() for tally in tallies], held)
@@ -124,11 +125,15 @@ def _on_held_rows(
 ) -> _Scored:
     """`rivals` are the baselines' outputs for the same rows."""
     found = _assessed(problem, problem.schema.decode(held.outputs), held.rows, is_wild)
-    if problem.slips is None:  # those have a note already
+    if problem.outliers is None:  # those have a note already
         note_misleading_rows(found, "held-out rows")
     first = _first_round(problem, held)
     rows = held.rows[first]
-    once = HeldRows(problem.data.values[rows], held.outputs[first], problem.data.y[rows])
+    y, is_unfitted = (
+        problem.schema.encode_targets(problem.data.truth[rows]),
+        np.isnan(problem.data.y[rows]),
+    )
+    once = HeldRows(problem.data.values[rows], held.outputs[first], y, is_unfitted)
     return _Scored(found, [problem.scores(outputs, held.rows) for outputs in rivals], once)
 
 
@@ -139,18 +144,18 @@ def _first_round(problem: Problem, held: HeldOut) -> np.ndarray:
     return places[np.argsort(held.rows[places])]
 
 
-def _note_harder(evaluation: Evaluation, harder: Harder) -> None:
-    for target, scores in harder.scores.items():
-        usual = evaluation.parts[Part.CROSS_VALIDATION].scores[target]
+def _note_harder(usual: TargetScores, case: HarderCase) -> None:
+    relation = case.relation
+    for target, scores in case.scores.items():
         measure = "share of wrong labels" if isinstance(scores, ClassScores) else "error"
         errors = (
-            f"{measure} for {shown(target)} is {number(usual.error, 3)} between known rows, but "
-            f"about {number(scores.error, 3)} {harder.case.words}; {harder.remedy}."
+            f"The {measure} for {shown(target)} is {number(usual[target].error, 3)} between known "
+            f"rows, but about {number(scores.error, 3)} {relation.words}; {relation.remedy}."
         )
-        if harder.case.is_binding:
-            note(f"related rows flatter shuffled folds. The {errors}", Severity.WARNING)
+        if relation.case.is_binding and not relation.is_only_named:
+            note(f"related rows flatter shuffled folds. {errors}", Severity.WARNING)
         else:
-            note(f"Neighbouring rows resemble each other: the {errors}")
+            note(errors)
 
 
 def _warn_if_useless(problem: Problem, evaluation: Evaluation) -> None:
@@ -179,7 +184,7 @@ def evaluate(
     parts = {Part.TRAIN: _on_training_rows(selection, own, rivals, is_wild)}
     if validation_blocks is not None:
         parts[Part.VALIDATION] = _on_validation_rows(selection, own, rivals, validation_blocks)
-    summary, harder = None, None
+    summary, cases = None, []
     if held and problem.folds:
         folds, linear = np.unique(held.folds).tolist(), selection.linear_outputs
         linear = baselines[0].held_outputs(folds) if linear is None else linear
@@ -187,9 +192,12 @@ def evaluate(
         parts[Part.CROSS_VALIDATION] = _on_held_rows(problem, held, outputs, is_wild)
         rounds, spreads = 1 + len(problem.folds.later_rounds), fold_spreads(problem, held)
         rounds = rounds if len(folds) > 1 else 1
-        summary = FoldSummary(len(folds) // rounds, problem.folds.method, spreads, rounds)
+        summary = FoldSummary(
+            len(folds) // rounds, problem.folds.split, problem.folds.key, spreads, rounds
+        )
         if problem.data.keys is None:  # else the user has said how the rows are related
-            harder = harder_case(problem, relations(problem, held, linear), held, session)
+            cases = harder_cases(problem, relations(problem, held, linear), held, session)
+    harder = next((case for case in cases if not case.relation.is_only_named), None)
     evaluation = Evaluation(
         parts={part: found.assessment for part, found in parts.items()},
         baseline={part: found.rivals[0] for part, found in parts.items()},
@@ -202,8 +210,8 @@ def evaluate(
             rival: problem.scores(own, held.rows) for rival, own in selection.beside.items() if held
         },
     )
-    if harder:
-        _note_harder(evaluation, harder.summary)
+    for case in [harder] if harder else cases:
+        _note_harder(evaluation.parts[Part.CROSS_VALIDATION].scores, case)
     _warn_if_useless(problem, evaluation)
     warn_of_disagreement(problem, session)
     if held and problem.folds and problem.folds.is_forward and not schema.classes:

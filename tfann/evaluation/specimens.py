@@ -21,8 +21,9 @@ _GAP = 2.0  # the next neighbour is this much further than the last of the same 
 class Specimens:
     units: np.ndarray  # (N,): each row's specimen, from 0
     key: str | None  # a column that tells them apart
-    name_input: int | None = None  # a category by which the model knows a new one
+    name_input: int | None = None  # by which the model knows a new one
     may_be_a_design: bool = False  # whose runs are swept, and stand for no more than their inputs
+    is_only_named: bool = False  # they may as well be the few levels of a setting
 
 
 def _codes(values: np.ndarray) -> np.ndarray:
@@ -70,10 +71,12 @@ def _by_a_column(problem: Problem) -> Specimens | None:
         is_named = names_specimens(column.name) and column.is_whole
         own = values[:_MOST_ROWS, numeric]
         constant = own[:, _within(_codes(head), own, _MOSTLY)]
-        if is_named or _are_measured(_codes(head), constant):
-            # `group` would take a measured input away from the model.
-            key = column.name if is_named or column.levels else None
-            return Specimens(units, key, index if column.levels else None, not is_named)
+        are_measured = _are_measured(_codes(head), constant)
+        if is_named or (are_measured and column.levels):
+            is_only_named = not are_measured and units.max() + 1 < _LEAST_LONE
+            return Specimens(units, column.name, index, not is_named, is_only_named)
+        if are_measured:  # `group` would take a measured input away from the model
+            return Specimens(units, None, may_be_a_design=True)
     return None
 
 

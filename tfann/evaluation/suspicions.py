@@ -7,6 +7,7 @@ import numpy as np
 
 from tfann.notes import Severity, note
 from tfann.schema.encoding import Column
+from tfann.schema.ranks import ranks
 from tfann.text import listed, shown
 from tfann.training.problem import Problem
 
@@ -14,8 +15,12 @@ _LEAST_ROWS, _MOST_ROWS = 12, 3000
 # The share of the target that an input leaves unexplained: none to speak of, or little under a
 # name like the target's.
 _RESTATES, _RESTATES_IF_NAMED = 2e-4, 0.01
-# Each period, and what the target's name must hold for it to be likely.
-_PERIODS = {360.0: "", 2 * np.pi: "", 180.0: "ang|deg|dir|orient|°", 24.0: "hour|time|phase"}
+_ANGLE = (
+    r"angle|deg(?!.?[cfk]\b)|direction|dir\b|dir_|orient|heading|bearing|azimuth|phase|°(?![cf])"
+)
+# Each period, and words that speak for it. A whole turn needs none if the values go all round.
+_PERIODS = {360.0: _ANGLE, 2 * np.pi: _ANGLE, 180.0: _ANGLE, 24.0: "hour|time|phase"}
+_TURNS = (360.0, 2 * np.pi)
 _EXACT, _CHANCE = 1e-12, 4  # a share that only arithmetic leaves; standard errors
 _MOST_AXES = 10
 _WRAPPED_SHARE = 0.35  # of the neighbours' squared differences that is left on a circle
@@ -23,8 +28,7 @@ _WRAPPED_SHARE = 0.35  # of the neighbours' squared differences that is left on 
 
 def _leftover(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Of y, in its deviations, beside a straight line or any rising or falling curve in x."""
-    ranks = np.searchsorted(np.sort(x), x), np.searchsorted(np.sort(y), y)
-    pairs = [(x, y), ranks] if len(np.unique(y)) >= 2 * _LEAST_ROWS else [(x, y)]
+    pairs = [(x, y), (ranks(x), ranks(y))] if len(np.unique(y)) >= 2 * _LEAST_ROWS else [(x, y)]
     standard = ([(own - own.mean()) / own.std() for own in pair] for pair in pairs)
     return min((b - np.mean(a * b) * a for a, b in standard), key=np.var)
 
@@ -51,36 +55,32 @@ def _restates(
     return leftover.var() < _EXACT or not (links > min(_CHANCE / np.sqrt(len(y)), 0.7)).any()
 
 
+def _likely_period(target: Column, y: np.ndarray) -> float | None:
+    """One that the values span. A step from a low level to a high one has none between."""
+    goes_round = np.diff(np.sort(y)).max() < np.ptp(y) / 4
+    for period, words in _PERIODS.items():
+        fits = any(s - 0.01 <= y.min() and y.max() <= s + period + 0.01 for s in (0, -period / 2))
+        is_likely = re.search(words, target.name, re.I) or (period in _TURNS and goes_round)
+        if fits and is_likely and np.ptp(y) >= 0.85 * period:
+            return period
+    return None
+
+
 def _period(target: Column, y: np.ndarray, x: np.ndarray) -> float | None:
     """That round which the target wraps: neighbours then differ by little or by all of it."""
+    x, y = x[~np.isnan(y)], y[~np.isnan(y)]
+    if len(y) < 2 * _LEAST_ROWS or np.isin(y, [y.min(), y.max()]).mean() > 0.2:
+        return None
+    if not (period := _likely_period(target, y)):
+        return None
     from scipy.spatial import KDTree
 
-    for period, names in _PERIODS.items():
-        starts_right = any(
-            target.low >= s - 0.01 and target.high <= s + period + 0.01 for s in (0, -period / 2)
-        )
-        if (
-            not starts_right
-            or target.high - target.low < 0.85 * period
-            or not re.search(names, target.name, re.I)
-        ):
-            continue
-        x, y = x[~np.isnan(y)], y[~np.isnan(y)]
-        if len(y) < 2 * _LEAST_ROWS or np.isin(y, [target.low, target.high]).mean() > 0.2:
-            return None
-        turns = np.exp(2j * np.pi * y / period)
-        x = x - x.mean(axis=0)
-        bearing = np.abs((turns - turns.mean()) @ x) / np.linalg.norm(x, axis=0).clip(1e-9)
-        x = (x / x.std(axis=0).clip(1e-9) * np.sqrt(bearing))[:, np.argsort(-bearing)[:_MOST_AXES]]
-        steps = y[KDTree(x).query(x, 4)[1][:, 1:]] - y[:, None]
-        wrapped = (steps + period / 2) % period - period / 2
-        is_smooth = np.mean(wrapped**2) < (period / 5) ** 2
-        return (
-            period
-            if is_smooth and np.mean(wrapped**2) < _WRAPPED_SHARE * np.mean(steps**2)
-            else None
-        )
-    return None
+    turns, x = np.exp(2j * np.pi * y / period), x - x.mean(axis=0)
+    bearing = np.abs((turns - turns.mean()) @ x) / np.linalg.norm(x, axis=0).clip(1e-9)
+    x = (x / x.std(axis=0).clip(1e-9) * np.sqrt(bearing))[:, np.argsort(-bearing)[:_MOST_AXES]]
+    steps = y[KDTree(x).query(x, 4)[1][:, 1:]] - y[:, None]
+    wrapped = np.mean(((steps + period / 2) % period - period / 2) ** 2)
+    return period if wrapped < min((period / 5) ** 2, _WRAPPED_SHARE * np.mean(steps**2)) else None
 
 
 def caveats(problem: Problem) -> dict[str, str]:

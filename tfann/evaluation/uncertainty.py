@@ -28,6 +28,7 @@ class HeldRows:
     values: np.ndarray
     outputs: np.ndarray
     y: np.ndarray
+    is_unfitted: np.ndarray  # like y: not measured, or an outlier
 
 
 def _quantiles(errors: np.ndarray) -> np.ndarray:
@@ -89,14 +90,14 @@ def _harder(
     from scipy.special import ndtri
 
     name = problem.schema.targets[target].name
-    if case is None or not case.summary.case.is_binding or name not in case.summary.scores:
+    if case is None or not case.relation.case.is_binding or name not in case.scores:
         return np.zeros(len(LEVELS)), -1, 1.0
     errors = (case.held.outputs - problem.data.y[case.held.rows])[:, target]
     sign = -1 if case.relation.sign is None else case.relation.sign
     # Few specimens or stretches may well lack the tails that the next ones will have.
     normal = np.sqrt(np.nanmean(errors**2)) * ndtri((1 + LEVELS) / 2)
     return (
-        _MARGINS[case.summary.case] * np.maximum(_quantiles(errors), normal),
+        _MARGINS[case.relation.case] * np.maximum(_quantiles(errors), normal),
         sign,
         case.relation.horizon,
     )
@@ -112,9 +113,8 @@ def fit_intervals(
     calibrations, unknowns = [], []
     for target in range(len(problem.schema.targets)):
         own, plain = _with_seen_gaps(missing[target], np.isnan(values), (outputs - y)[:, target])
-        calibrations.append(
-            calibrate(x[plain], outputs[plain, target], y[plain, target], distance[plain])
-        )
+        cells = (each[plain, target] for each in (outputs, y, held.is_unfitted[rows]))
+        calibrations.append(calibrate(x[plain], distance[plain], *cells))
         harder, sign, horizon = _harder(problem, case, target)
         if sign >= 0:  # what a new name adds is a part of the harder error
             unseen[target, sign] = 0

@@ -13,7 +13,7 @@ from tfann.errors import TfannError
 from tfann.explain.contributions import Shapley
 from tfann.explain.what_if import what_if_values
 from tfann.model.fitted import Fitted
-from tfann.model.prediction import block_values, free_name
+from tfann.model.prediction import free_name, predict_block
 from tfann.schema.encoding import Schema
 from tfann.schema.findings import Findings
 from tfann.schema.given import as_cells, as_table, by_input, read_value, whole
@@ -160,20 +160,21 @@ def _changed(table: Table, schema: Schema, at: Mapping[str, Any]) -> Table:
     return table
 
 
-def _values(
+def _predicted(
     fitted: Fitted, data: Any, options: Files, row: int | None, at: Mapping[str, Any]
-) -> np.ndarray:
+) -> list[np.ndarray]:
+    """The rows' values, and their predictions."""
     if data is None and row is not None:
         raise TfannError(
             f"Row {row} of what? Give a table, as in `tfann explain rows.csv --row 1`."
         )
     if data is None:
         data, at = as_table(fitted.schema, what_if_values(fitted, at, {})), {}
-    findings, found = Findings(), []
+    findings, blocks = Findings(), []
     for table in _tables(fitted, data, options, row if row is None else whole(row, "row")):
-        found.append(block_values(_changed(table, fitted.schema, at), fitted, options, findings))
+        blocks.append(predict_block(_changed(table, fitted.schema, at), fitted, options, findings))
     findings.report()
-    return np.vstack(found)
+    return [np.vstack(parts) for parts in zip(*blocks, strict=True)]
 
 
 def explain_rows(
@@ -185,12 +186,12 @@ def explain_rows(
     output: Path | None,
 ) -> Explanation:
     """`output` is only checked, so that a mistake in it shows before the work."""
-    values = _values(fitted, data, options, row, at)
+    values, predicted = _predicted(fitted, data, options, row, at)
     if output and names_a_picture(output) and len(values) > 1:
         raise TfannError(
             f"A waterfall shows one row, and there are {len(values):,}. Choose one with --row N, "
             "or write all to a .csv file."
         )
-    shapley, predicted = Shapley(fitted), fitted.predict(values)
+    shapley = Shapley(fitted)
     numbers, found = np.arange(len(values)) + (row or 1), shapley.contributions(values, predicted)
     return Explanation(fitted.schema, numbers, values, predicted, shapley.baseline, found)

@@ -3,7 +3,7 @@
 from tfann.config.keys import Config
 from tfann.explain.score_tables import family_lines, folds_text
 from tfann.model.fitted import Fitted
-from tfann.model.outcome import PROCESS, Course, Rival
+from tfann.model.outcome import Course, Rival
 from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Schema
 
@@ -30,7 +30,7 @@ def _fitting(course: Course, config: Config) -> str:
     if course.families:
         families = "; ".join(family_lines(course))
         text = f"Stopping points and shares were chosen by held-out {loss}: {families}."
-        is_taught = any(f.name.startswith(PROCESS) and any(f.shares) for f in course.families)
+        is_taught = any(family.is_distilled and any(family.shares) for family in course.families)
         return f"{text} A network learned the process's part." if is_taught else text
     from tfann.training.solvers.registry import OPTIMIZERS
 
@@ -68,9 +68,7 @@ def methods(fitted: Fitted, config: Config) -> str:
     if folds := outcome.evaluation.folds:
         text.append(f"Error was estimated by cross-validation ({folds_text(folds)}).")
     if harder := outcome.evaluation.harder:
-        text.append(
-            f"The error {harder.case.words} is that of a small Bayesian network on such folds."
-        )
+        text.append(f"The error {harder.words} is that of a small Bayesian network on such folds.")
     if config.weight:
         text.append(f"Rows and scores were weighted by {config.weight}.")
     versions = ", ".join(f"{name} {version}" for name, version in outcome.versions.items())

@@ -69,7 +69,7 @@ def assessment_rows(found: Assessment, target: str, label: str, precision: float
     if found.new:
         rows.append((f"  the {found.new_rows:,} not trained on", found.new))
     if found.tame:
-        rows.append((f"  without {counted(len(found.wild_lines), 'wild row')}", found.tame))
+        rows.append((f"  without {counted(len(found.wild_lines), 'outlier')}", found.tame))
     return [[title, *_cells(scores[target], precision)] for title, scores in rows]
 
 
@@ -121,7 +121,7 @@ def evaluation_grid(
                 rows[0][1] += f" +/- {number(evaluation.folds.spreads[target][main], 2)}"
             if harder and is_harder:
                 rows[0][0] += ", between known rows"
-                rows.append([f"  {harder.case.words}", *_cells(harder.scores[target], precision)])
+                rows.append([f"  {harder.words}", *_cells(harder.scores[target], precision)])
             for rival, own in evaluation.beside.items():
                 rows.append([f"  {_RIVALS[rival]}", *_cells(own[target], precision)])
         grid += rows

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from tfann.explain.score_tables import PARTS, r2_text
 from tfann.model.assessment import Assessment
-from tfann.model.outcome import Evaluation, Part
+from tfann.model.outcome import Evaluation, Harder, Part
 from tfann.model.scores import ClassScores, Scores
+from tfann.schema.folds import Split
 from tfann.text import counted, number
 
 # The least skill for each grade, its words and its style.
@@ -61,11 +62,12 @@ def _comparison(evaluation: Evaluation, part: Part, target: str) -> str:
     return f"; {name} does {'about as well' if ratio > 1 - _ALIKE else 'better'}"
 
 
-def _where(found: Assessment, where: str, rows: str) -> str:
+def _where(found: Assessment, target: str, where: str, rows: str) -> str:
     if found.trained_on:
         where = f"on the {counted(found.new_rows, 'row')} of {rows} that it was not trained on"
     if found.wild_lines:
-        where += f", but for {counted(len(found.wild_lines), 'wild row')}"
+        of_all = _figures((found.new or found.scores)[target])
+        where += f", without {counted(len(found.wild_lines), 'outlier')} ({of_all} with all rows)"
     return where
 
 
@@ -74,16 +76,24 @@ def _grounds(
 ) -> _Grounds | None:
     if in_hand and in_hand[1].new_rows and in_hand[1].fair(target).error is not None:
         name, found = in_hand
-        return _Grounds(found.fair(target), _where(found, f"on {name}", name))
+        return _Grounds(found.fair(target), _where(found, target, f"on {name}", name))
     part = evaluation.headline()
     if part is Part.TRAIN:
         return None
     found = evaluation.parts[part]
     where = f"in {PARTS[part]}"
-    if part is Part.CROSS_VALIDATION and evaluation.folds:
-        where += evaluation.folds.case_words
-    where = _where(found, where, "the validation table")
+    if part is Part.CROSS_VALIDATION and (folds := evaluation.folds):
+        cases = {Split.BY_GROUP: f", for a new {folds.key}", Split.FORWARD: ", for later times"}
+        where += cases.get(folds.split, "")
+    where = _where(found, target, where, "the validation table")
     return _Grounds(found.fair(target), where, _comparison(evaluation, part, target))
+
+
+def _matters(harder: Harder, target: str, usual: Scores) -> bool:
+    """Rows that the user may never ask about do only if the model is of no use there."""
+    if target not in harder.scores:
+        return False
+    return harder.case.is_binding or (harder.scores[target].is_useless and not usual.is_useless)
 
 
 def _on_the_scores(
@@ -102,22 +112,22 @@ def _on_the_scores(
         )
     words, style = _grade(grounds.scores)
     own = f"{_figures(grounds.scores)} {grounds.where}"
-    if harder is None or target not in harder.scores:
+    if harder is None or not _matters(harder, target, grounds.scores):
         advice = ", so do not rely on it" if words == _GRADES[-1][1] else ""
         return Verdict(
             f"The model predicts {target} {words}{advice}: {own}{grounds.comparison}.", style
         )
-    scores, case = harder.scores[target], harder.case
+    scores = harder.scores[target]
     hard_words, hard_style = _grade(scores)
     if not in_hand and evaluation.headline() is Part.CROSS_VALIDATION:
         own = f"{_figures(grounds.scores)} between known rows"
     is_harder = (scores.error or 0) > _HARDER * (grounds.scores.error or 0)
-    if case.is_binding and is_harder and not in_hand:
-        hard = f"{hard_words} {case.words} ({_figures(scores)})"
+    if harder.case.is_binding and is_harder and not in_hand:
+        hard = f"{hard_words} {harder.words} ({_figures(scores)})"
         text = f"The model predicts {target} {hard}, against {own}; {harder.remedy}."
         return Verdict(text, hard_style)
     is_lower = is_harder and scores.skill < grounds.scores.skill and hard_words != words
-    hard = f"{f'but {hard_words}' if is_lower else 'and'} {case.words}"
+    hard = f"{f'but {hard_words}' if is_lower else 'and'} {harder.words}"
     hard += f" ({_figures(scores)})" if is_lower else f" gets {_figures(scores)}"
     style = "fair" if style == "good" and is_lower and hard_style != "good" else style
     return Verdict(f"The model predicts {target} {words} ({own}), {hard}; {harder.remedy}.", style)
@@ -128,4 +138,10 @@ def verdict(
 ) -> Verdict:
     """`in_hand` is the name and the assessment of rows that training did not score."""
     found = _on_the_scores(evaluation, target, in_hand)
-    return Verdict(f"{found.text} {evaluation.advice}".strip(), found.style)
+    sentences = [found.text, evaluation.advice]
+    if count := evaluation.bounds.get(target):
+        sentences.append(
+            f"In {counted(count, 'row')}, {target} is only a bound, which was fitted and scored "
+            "as if it had been measured."
+        )
+    return Verdict(" ".join(filter(None, sentences)), found.style)

@@ -7,11 +7,11 @@ import numpy as np
 from tfann.model.rows import Rows
 from tfann.model.scores import Scores, Tally, TargetScores
 from tfann.schema.encoding import Schema
+from tfann.schema.no_readings import is_far
 
 _WILD_SHARE = 0.01  # more such rows are a part of the data
 _WILD_GAIN = 0.1  # of skill: if the score gains less without them, they do not matter
 _MOST_LINES = 100
-_FAR = 3  # ranges beyond the training range
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,7 @@ def far_outside(schema: Schema, values: np.ndarray, truth: np.ndarray) -> np.nda
     found = np.zeros(len(values), bool)
     for columns, cells in ((schema.inputs, values), (schema.targets, truth)):
         low, high = np.array([[column.low, column.high] for column in columns]).T
-        reach = np.where([bool(column.levels) for column in columns], np.inf, _FAR * (high - low))
-        found |= ((cells < low - reach) | (cells > high + reach)).any(axis=1)
+        found |= is_far(cells, low, high)[:, [not column.levels for column in columns]].any(axis=1)
     return found
 
 

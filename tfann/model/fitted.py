@@ -56,31 +56,40 @@ class Fitted:
 
     def predict(self, values: np.ndarray, level: float | None = None) -> np.ndarray:
         """(N, O) in the user's units; with an interval's `level`, (3, N, O): it, low, high."""
-        if level is None:
-            return predictions(self.schema, self.network, values)
-        found = []
-        with np.errstate(all="ignore"):
-            for block in _blocks(self.schema, values):
-                x, outputs = _outputs(self.schema, self.network, block)
-                half = self._half_widths(level, block, x, outputs)
-                found.append(
-                    list(map(self.schema.decode, (outputs, outputs - half, outputs + half)))
-                )
-        return np.concatenate(found, axis=1)
+        return np.concatenate(
+            [self._predicted(b, level)[1] for b in _blocks(self.schema, values)], -2
+        )
 
     def has_intervals(self, level: float) -> bool:
         counts = [len(own.ratios) for own in self.calibrations]
         return bool(counts) and min(counts) >= rows_needed(level)
 
-    def unlike_training(self, values: np.ndarray) -> np.ndarray:
-        """The rows far from the data although each of their numbers is within its range."""
+    def predict_and_check(
+        self, values: np.ndarray, level: float | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Also the rows that are far from the data although each number is within its range."""
         numbers = values[:, self.schema.smooth_inputs]
         low, high = self.schema.ranges[:, self.schema.smooth_inputs]
-        found = ((numbers >= low) & (numbers <= high)).all(axis=1)
+        predicted, are_far = [], []
+        for block in _blocks(self.schema, values):
+            x, sides = self._predicted(block, level)
+            predicted.append(sides)
+            with np.errstate(all="ignore"):
+                are_far.append(self.region.tolerant.excludes(x, UNLIKE))
+        is_inside = ((numbers >= low) & (numbers <= high)).all(axis=1) & ~self.schema.unusable(
+            values
+        )
+        return np.concatenate(predicted, axis=-2), is_inside & np.concatenate(are_far)
+
+    def _predicted(self, block: np.ndarray, level: float | None) -> tuple[np.ndarray, np.ndarray]:
+        """The features too."""
         with np.errstate(all="ignore"):
-            smooth = (self.schema.encode(block) for block in _blocks(self.schema, values))
-            return found & np.concatenate(
-                [self.region.tolerant.excludes(x, UNLIKE) for x in smooth]
+            x, outputs = _outputs(self.schema, self.network, block)
+            if level is None:
+                return x, self.schema.decode(outputs)
+            half = self._half_widths(level, block, x, outputs)
+            return x, np.array(
+                list(map(self.schema.decode, (outputs, outputs - half, outputs + half)))
             )
 
     def _distance(self, values: np.ndarray, x: np.ndarray) -> np.ndarray:

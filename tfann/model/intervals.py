@@ -151,9 +151,9 @@ def _error_terms(x: np.ndarray, output: np.ndarray) -> ErrorTerms:
 
 
 def calibrate(
-    x: np.ndarray, output: np.ndarray, y: np.ndarray, distance: np.ndarray
+    x: np.ndarray, distance: np.ndarray, output: np.ndarray, y: np.ndarray, is_outlier: np.ndarray
 ) -> Calibration:
-    """From held-out rows: their features, one output, its truth, and the region's distance."""
+    """From held-out rows: their features, the region's distance, one output and its truth."""
     rows = np.flatnonzero(~np.isnan(output) & ~np.isnan(y))
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
     used = x.shape[1] if x.shape[1] <= _MOST_FEATURES else 0
@@ -164,8 +164,10 @@ def calibrate(
     if len(rows) < _LEAST_ROWS:
         return Calibration(terms, np.zeros(basis.shape[1]), np.zeros(2), np.sort(errors))
     choices = [terms.penalties(*choice) for choice in _PENALTY_CHOICES]
-    fits = [_cross_fitted(basis, errors, penalties) for penalties in choices]
-    best = int(np.argmin([np.mean(size + errors * np.exp(-size)) for size in fits]))
+    # Outliers count towards how often errors are large, but say nothing of where.
+    usual = np.where(is_outlier[rows], np.median(errors), errors)
+    fits = [_cross_fitted(basis, usual, penalties) for penalties in choices]
+    best = int(np.argmin([np.mean(size + usual * np.exp(-size)) for size in fits]))
     bounds = np.quantile(fits[best], [_NARROWEST_SHARE, 1])
     ratios = np.sort(errors * np.exp(-fits[best].clip(*bounds)))
-    return Calibration(terms, _fit_log_size(basis, errors, choices[best]), bounds, ratios)
+    return Calibration(terms, _fit_log_size(basis, usual, choices[best]), bounds, ratios)

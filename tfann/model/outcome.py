@@ -6,10 +6,10 @@ from enum import StrEnum
 from tfann.model.assessment import Assessment
 from tfann.model.scores import TargetScores
 from tfann.notes import Note
+from tfann.schema.folds import Split
 from tfann.schema.roles import ColumnSummary
 
 Spreads = dict[str, dict[str, float]]  # target -> measure -> standard deviation over folds
-PROCESS = "Gaussian process"  # how the name of such a family starts
 _FEW_ROWS = 10
 
 
@@ -45,6 +45,7 @@ class FamilyShare:
     name: str
     shares: tuple[float, ...]  # of each output
     steps: int
+    is_distilled: bool = False  # a network learned its part
 
 
 @dataclass(frozen=True)
@@ -63,16 +64,19 @@ class Course:
 @dataclass(frozen=True)
 class FoldSummary:
     count: int
-    method: str
+    split: Split
+    key: str  # the column of the groups or the times
     spreads: Spreads
     rounds: int = 1  # of splitting
 
     @property
-    def case_words(self) -> str:
-        """What the held-out rows stand for, under `time` or `group`."""
-        if self.method.startswith("by "):
-            return f", for a new {self.method.removeprefix('by ')}"
-        return f", {Case.LATER.words}" if self.method.startswith("forward") else ""
+    def method(self) -> str:
+        return {
+            Split.SHUFFLED: "shuffled",
+            Split.BY_INPUTS: "shuffled, identical inputs together",
+            Split.BY_GROUP: f"by {self.key}",
+            Split.FORWARD: f"forward in {self.key}",
+        }[self.split]
 
 
 class Case(StrEnum):
@@ -83,25 +87,15 @@ class Case(StrEnum):
     STRETCH = "other_stretches"
 
     @property
-    def words(self) -> str:
-        return _CASE_WORDS[self]
-
-    @property
     def is_binding(self) -> bool:
         """A sweep or a map is often used only between its own rows."""
         return self is not Case.STRETCH
 
 
-_CASE_WORDS = {
-    Case.LATER: "for later times",
-    Case.SPECIMEN: "for a new specimen",
-    Case.STRETCH: "for other stretches of the file",
-}
-
-
 @dataclass(frozen=True)
 class Harder:
     case: Case
+    words: str  # such as "for later times"
     scores: TargetScores  # of the targets for which it is harder
     remedy: str  # names the key
 
@@ -116,6 +110,7 @@ class Evaluation:
     caveats: dict[str, str] = field(default_factory=dict)  # target -> why no score of it holds
     beside: dict[Rival, TargetScores] = field(default_factory=dict)
     advice: str = ""  # on where training stopped
+    bounds: dict[str, int] = field(default_factory=dict)  # target -> its cells such as >100
 
     def headline(self) -> Part:
         """The rows whose scores say most about new ones."""

@@ -20,18 +20,22 @@ TIME_COLUMN = "time_value"  # in cross_validation.csv
 _UNLIKE = "a combination unlike any in training, though each input is in range (a guess)"
 
 
-def block_values(table: Table, fitted: Fitted, options: Files, findings: Findings) -> np.ndarray:
+def predict_block(
+    table: Table, fitted: Fitted, options: Files, findings: Findings, level: float | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Its values, and their predictions."""
     findings.start_block(len(table))
     values = input_values(table, fitted.schema, options, findings)
-    findings.add_rows(table, fitted.unlike_training(values), _UNLIKE)
-    return values
+    predicted, is_unlike = fitted.predict_and_check(values, level)
+    findings.add_rows(table, is_unlike, _UNLIKE)
+    return values, predicted
 
 
-def input_blocks(
-    data: Any, fitted: Fitted, options: Files, findings: Findings
+def predicted_blocks(
+    data: Any, fitted: Fitted, options: Files, findings: Findings, level: float | None
 ) -> Iterator[tuple[Table, np.ndarray]]:
     for table in named_blocks(data, fitted.schema, options, keeps_empty_rows=True):
-        yield table, block_values(table, fitted, options, findings)
+        yield table, predict_block(table, fitted, options, findings, level)[1]
     findings.report()
 
 
@@ -97,8 +101,7 @@ def output_blocks(
     fitted: Fitted, data: Any, options: Files, level: float | None, with_notes: bool
 ) -> Iterator[Block]:
     findings = Findings(per_row=with_notes)
-    for table, values in input_blocks(data, fitted, options, findings):
-        predicted = fitted.predict(values, level)
+    for table, predicted in predicted_blocks(data, fitted, options, findings, level):
         columns = prediction_columns(fitted.schema, predicted)
         added = {
             name: pa.array(found, pa.string()) if found.dtype == object else rounded(found)

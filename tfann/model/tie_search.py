@@ -1,6 +1,8 @@
 """Finding the exact relations among a table's inputs, to within their rounding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,11 @@ _MOST_ROWS, _MOST_INPUTS = 1000, 60  # of more inputs, only the sum of all is tr
 _SPARE_ROWS = 3  # different ones beyond a relation's own weights, or it may hold by chance
 _EXACT, _ROUNDED, _COARSEST = 1e-9, 0.01, 0.15  # of the input's deviation
 _ROUNDING_LEEWAY, _ROUNDED_SHARE = 1.3, 0.3  # the last of the rows; others may have more digits
+_SIGNIFICANT = range(3, 8)  # digits; the most are all that float32 holds
+_FINER = 3  # times the finer column's rounding, within which one column restates another
 _CONVINCING_ROWS = 10  # spare ones, with which a relation may be only as exact as rounding
 _WHOLES = (1.0, 100.0)  # what parts add up to
-# Rounded parts miss their sum: by so much of it, and of the largest part's deviation.
-_SUM_SLACK, _PART_SLACK, _SOUND_SHARE = 0.02, 0.25, 0.9
+_PART_SLACK, _SOUND_SHARE = 0.25, 0.9  # of the largest part's deviation, and of the rows
 _GLANCE = 40  # rows
 _FEW_VALUES = 4  # any curve passes through so few
 _PLAIN_DIGITS = (0, 1, 2, 3, 4, 6, 9)
@@ -24,30 +27,55 @@ def _distinct(values: np.ndarray) -> int:
     return len(np.unique(values, axis=0))
 
 
+def _steps(values: np.ndarray, decimals: Iterable[int]) -> np.ndarray:
+    """For each value, the step to which it was rounded: to decimals or to significant digits."""
+
+    def are_multiples(step: Any) -> np.ndarray:
+        return np.abs(values / step - np.rint(values / step)) < 1e-6
+
+    fixed = (10.0**-digits for digits in decimals)
+    step = max(
+        (s for s in fixed if are_multiples(s)[values != 0].mean() >= _ROUNDED_SHARE), default=0
+    )
+    leading = 10 ** np.floor(np.log10(np.abs(values).clip(1e-100)))
+    for digits in _SIGNIFICANT:
+        if are_multiples(relative := leading / 10 ** (digits - 1)).all():
+            break
+    return np.maximum(step, relative)
+
+
+def _rounding(values: np.ndarray) -> np.ndarray:
+    """For each value, the deviation of an error that its rounding can explain."""
+    return _ROUNDING_LEEWAY * _steps(values, _PLAIN_DIGITS) / np.sqrt(12)
+
+
 def _total(parts: np.ndarray) -> tuple[float, float] | None:
-    """What nearly every row adds up to, and how far they miss it."""
-    sums, largest = parts.sum(axis=1), parts.std(axis=0).max()
-    middle = float(np.median(sums))
-    wholes = [whole for whole in _WHOLES if abs(middle - whole) <= _SUM_SLACK * whole / 2]
-    total = wholes[0] if wholes else float(f"{middle:.12g}")
-    miss = float(np.quantile(np.abs(sums - total), _SOUND_SHARE, method="higher"))
-    slack = _EXACT * largest
-    if wholes and parts.min() >= 0:
-        slack = min(_SUM_SLACK * total, _PART_SLACK * largest)
-    if miss > slack:
+    """What nearly every row adds up to within the parts' rounding, and how far they miss it."""
+    parts = parts[np.isfinite(parts).all(axis=1)]
+    if len(parts) < _SPARE_ROWS or not np.ptp(parts, axis=0).all():
         return None
-    sound = parts[np.abs(sums - total) <= slack]
-    least = _SPARE_ROWS if wholes and miss <= _EXACT * total else _SPARE_ROWS + 2
+    sums, rounding = parts.sum(axis=1), sum(_steps(part, range(-3, 10)) for part in parts.T) / 2
+    slack = np.minimum(rounding * (1 + _ROUNDED), _PART_SLACK * parts.std(axis=0).max())
+    middle = np.median(sums)
+    totals = (float(f"{middle:.{digits}g}") for digits in range(1, 13))
+    total = next((t for t in totals if abs(t - middle) <= np.median(slack) / 2), middle)
+    is_sound = np.abs(sums - total) <= slack
+    if is_sound.mean() < _SOUND_SHARE:
+        return None
+    miss = float(np.abs(sums - total)[is_sound].mean())
+    least = _SPARE_ROWS if total in _WHOLES and miss <= _EXACT * total else _SPARE_ROWS + 2
     # Columns that are mostly 0 add up to the same in most rows, too.
-    do_vary = (sound.std(axis=0) > parts.std(axis=0) / 2).all()
-    return (total, miss) if do_vary and _distinct(sound) >= least else None
+    do_vary = (parts[is_sound].std(axis=0) > parts.std(axis=0) / 2).all()
+    return (total, miss) if do_vary and _distinct(parts[is_sound]) >= least else None
 
 
 def _may_add_up(parts: np.ndarray) -> bool:
     """A quick look, since there are many runs of columns to try."""
-    sums = np.sort(parts.sum(axis=1))
-    low, high = sums[[len(sums) // 4, 3 * len(sums) // 4]]
-    return bool(high - low <= 2 * _SUM_SLACK * max(abs(high), np.abs(parts).max()))
+    parts = parts[np.isfinite(parts).all(axis=1)]
+    if not len(parts):
+        return False
+    low, high = np.sort(parts.sum(axis=1))[[len(parts) // 4, 3 * len(parts) // 4]]
+    return bool(high - low <= _PART_SLACK * np.ptp(parts, axis=0).max())
 
 
 def _possible_parts(values: np.ndarray, inputs: list[int]) -> list[list[int]]:
@@ -56,9 +84,11 @@ def _possible_parts(values: np.ndarray, inputs: list[int]) -> list[list[int]]:
     if count > _MOST_INPUTS:
         return [inputs]
     runs = [inputs[start:end] for start in range(count) for end in range(start + 2, count + 1)]
-    scale = values[:, inputs].std(axis=0)
-    likeness = np.corrcoef(values[:, inputs].T) + _EXACT * np.eye(count)
-    precision = np.linalg.inv(likeness) / np.outer(scale, scale)
+    full = values[np.isfinite(values[:, inputs]).all(axis=1)][:, inputs]
+    if len(full) <= count or not np.ptp(full, axis=0).all():
+        return runs
+    likeness = np.corrcoef(full.T) + _EXACT * np.eye(count)
+    precision = np.linalg.inv(likeness) / np.outer(full.std(axis=0), full.std(axis=0))
     are_alike = np.abs(precision / precision.diagonal()[:, None] - 1) < _PART_SLACK
     return runs + [np.compress(row, inputs).tolist() for row in are_alike if row.sum() > 1]
 
@@ -67,22 +97,13 @@ def _sums(values: np.ndarray, inputs: list[int]) -> Iterator[Tie]:
     """Unlike a regression, this needs few rows and forgives a typo."""
     runs = (run for run in _possible_parts(values, inputs) if _may_add_up(values[:_GLANCE, run]))
     totals = ((run, _total(values[:, run])) for run in runs)
-    found = [(round(own[1], 9), len(run), run, own[0]) for run, own in totals if own]
+    ranked = [(round(sum_[1], 9), len(run), run, sum_[0]) for run, sum_ in totals if sum_]
     taken: set[int] = set()
-    for _, count, run, total in sorted(found):
+    for _, count, run, total in sorted(ranked):
         if taken.isdisjoint(run):
             taken.update(run)
             above, below = np.append(-np.ones(count - 1), total), np.eye(count)[-1]
             yield _tie(run[-1], run[:-1], above, below, False)
-
-
-def _rounding(values: np.ndarray) -> np.ndarray:
-    """For each value, the deviation of an error that its rounding can explain."""
-    steps = 10.0 ** -np.array(_PLAIN_DIGITS)
-    multiples = values[:, None] / steps
-    shares = (np.abs(multiples - np.rint(multiples)) < 1e-6).mean(axis=0)
-    step = steps[shares >= _ROUNDED_SHARE].max(initial=0)
-    return np.full(len(values), _ROUNDING_LEEWAY * step / np.sqrt(12))
 
 
 def _allowed(y: np.ndarray, rounding: np.ndarray) -> np.ndarray:
@@ -154,22 +175,36 @@ def _candidates(values: np.ndarray, own: int, others: list[int]) -> Iterator[Tie
             yield _tie(own, others, np.eye(len(one))[place], weights, False)
 
 
+def _is_exact(tie: Tie, values: np.ndarray) -> bool:
+    """Whether the rounding of its cells explains all that it misses."""
+    y, (expected, slopes) = values[:, tie.input], tie.expected(values)
+    miss, roundings = (y - expected).std(), [_rounding(y)]
+    for index, slope in zip(tie.others, slopes.T, strict=True):
+        is_set = _distinct(values[:, index]) <= _FEW_VALUES
+        roundings += [] if is_set else [slope * _rounding(values[:, index])]
+    sizes = np.sqrt(np.mean(np.square(roundings), axis=1))
+    # A reading beside its setting, which looks rounded, differs by more than its own digits.
+    most = _FINER * sizes.min() if len(tie.others) == 1 else np.inf
+    return bool(miss <= min(np.linalg.norm(sizes), most, _allowed(y, _rounding(y)) * y.std()))
+
+
+def _varying(values: np.ndarray, indices: Iterable[int], least_share: float) -> list[int]:
+    cells = ((index, values[np.isfinite(values[:, index]), index]) for index in indices)
+    return [i for i, own in cells if len(own) >= max(least_share * len(values), 1) and np.ptp(own)]
+
+
 def find_ties(columns: Sequence[Column], values: np.ndarray) -> tuple[Tie, ...]:
     values = values[np.random.default_rng(0).permutation(len(values))[:_MOST_ROWS]]
-    is_full = np.isfinite(values).mean(axis=0) >= _SOUND_SHARE
-    inputs = [i for i, column in enumerate(columns) if column.kind is Kind.NUMBER and is_full[i]]
+    numbers = [index for index, column in enumerate(columns) if column.kind is Kind.NUMBER]
+    ties = list(_sums(values, _varying(values, numbers, 0.5)))
+    inputs = _varying(values, numbers, _SOUND_SHARE)
     values = values[np.isfinite(values[:, inputs]).all(axis=1)]
-    inputs = [index for index in inputs if len(values) and np.ptp(values[:, index])]
-    if len(inputs) < 2:
-        return ()
-    ties = list(_sums(values, inputs))
+    inputs = _varying(values, inputs, 1)
     # A computed column usually stands after those that it is computed from.
-    for own in inputs[::-1] if len(inputs) <= _MOST_INPUTS else ():
+    for computed in inputs[::-1] if len(inputs) <= _MOST_INPUTS else ():
         settled = {tie.input for tie in ties}
-        others = [index for index in inputs if index != own and index not in settled]
-        for tie in _candidates(values, own, others) if others and own not in settled else ():
-            y = values[:, own]
-            if (y - tie.expected(values)[0]).std() <= _allowed(y, _rounding(y)) * y.std():
-                ties.append(tie)
-                break
+        others = [index for index in inputs if index != computed and index not in settled]
+        if others and computed not in settled:
+            exact = (tie for tie in _candidates(values, computed, others) if _is_exact(tie, values))
+            ties += islice(exact, 1)
     return tuple(ties)

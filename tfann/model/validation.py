@@ -36,7 +36,7 @@ def note_misleading_rows(found: Assessment, rows: str) -> None:
     if found.wild_lines:
         lines = listed(map(str, found.wild_lines))
         note(
-            f"Among the {rows}, {counted(len(found.wild_lines), 'row')} with a wild cell (line "
+            f"Among the {rows}, {counted(len(found.wild_lines), 'row')} with an outlier (line "
             f"{lines}) would decide the score, which is also given without. Check the cell."
         )
 
@@ -62,7 +62,7 @@ def _warn_if_worse(fitted: Fitted, found: Assessment) -> None:
         harder = fitted.outcome.evaluation.harder
         foreseen = harder.scores[target].error if harder and target in harder.scores else None
         if harder and foreseen and now <= _FORESEEN * foreseen:
-            note(f"The {above} Training expected about {number(foreseen, 3)} {harder.case.words}.")
+            note(f"The {above} Training expected about {number(foreseen, 3)} {harder.words}.")
         else:
             note(
                 f"the {above} They differ from the training rows: check their units and "

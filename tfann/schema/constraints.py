@@ -52,7 +52,9 @@ def _found_ends(column: Column, present: np.ndarray) -> tuple[float | None, floa
     values, counts = np.unique(present, return_counts=True)
     low = float(values[0]) if _is_piled_up(counts) else None
     high = float(values[-1]) if _is_piled_up(counts[::-1]) else None
-    if low is None and 0 <= values[0] < _NEAR_ZERO * values[-1] and not column.log:
+    # Values that crowd towards 0 show that they cannot pass it. Those that only come near do not.
+    is_near, is_crowded = values[0] < _NEAR_ZERO * values[-1], np.median(present) < values[-1] / 4
+    if low is None and values[0] >= 0 and is_near and is_crowded and not column.log:
         low = 0.0
     return low, high
 

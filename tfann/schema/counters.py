@@ -8,13 +8,15 @@ import numpy as np
 
 from tfann.schema.encoding import Kind
 from tfann.schema.profile import Profile, standardised
+from tfann.schema.ranks import ranks
 
 _COUNTER_WORD = re.compile(
     r"(^|[^a-z])(id|idx|index|no|nr|row|rownames?|unnamed: \d+)\.?$|^(id|row)[^a-z]|^[#№]$"
     r"|(sample|serial|run|record|test|case)[ _]?(number|num|#)$|编号|序号"
 )
 _NEVER_A_QUANTITY = re.compile(
-    r"[^a-z]id$|^(id|idx|index|row|unnamed: \d+)$|sample|serial|编号|序号"
+    r"[^a-z]id$|^(id|idx|index|row|no|nr|[#№]|unnamed: \d+)\.?$|sample|serial|编号|序号"
+    r"|^(run|test|case|record|specimen|obs|item|part)"
 )
 _SPECIMEN_WORD = re.compile(
     r"(^|[^a-z])(id|specimen|sample|subject|patient|animal|batch|lot|coupon|cell|unit|run|group)"
@@ -55,7 +57,7 @@ def is_counter(profile: Profile) -> bool:
 
 
 def _is_sorted_by(target: Profile, counter: Profile, inputs: list[Profile]) -> bool:
-    """Whether the rows were numbered after being sorted by the target, perhaps within groups."""
+    """Whether it numbers the rows in the target's order, perhaps within groups."""
     if len(np.unique(counter.values)) < len(counter.values):
         return False
     order = np.argsort(counter.values)
@@ -100,33 +102,38 @@ def _terms(inputs: list[Profile], rows: int) -> np.ndarray:
     return np.hstack([plain, x])
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
-    return np.searchsorted(np.sort(values), values)
+def _numbers_the_target(counter: Profile, target: Profile, left: float) -> bool:
+    """For rows in the target's order: it may have been sorted, or rise as cleanly as a law.
+
+    `left` is the share of its variance that the other inputs leave.
+    """
+    is_a_name = _NEVER_A_QUANTITY.search(_in_words(counter.column.name)) is not None
+    return is_a_name or bool(target.column.levels) or left < 0.5
 
 
 def predicts(counter: Profile, target: Profile, inputs: list[Profile]) -> bool:
     """Whether the target follows the counter in a way that the other `inputs` do not explain."""
-    if counter.column.name.startswith("Unnamed: ") or _is_sorted_by(target, counter, inputs):
+    if counter.column.name.startswith("Unnamed: "):
         return False  # a file's row numbers start again in the next file
+    is_sorted = _is_sorted_by(target, counter, inputs)
     rows = np.flatnonzero(~np.isnan(target.values) & ~np.isnan(counter.values))
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
     counter, target, *inputs = (
         replace(p, values=p.values[rows]) for p in (counter, target, *inputs)
     )
-    own = standardised([counter], len(rows))
-    if not own.shape[1]:
-        return False
-    smooth = standardised([p for p in inputs if not p.column.levels][:_MOST_INPUTS], len(rows))
-    if any(
-        abs(np.corrcoef(_ranks(own[:, 0]), _ranks(column))[0, 1]) > _TWIN for column in smooth.T
-    ):
+    counts = standardised([counter], len(rows))
+    numbers = standardised([p for p in inputs if not p.column.levels][:_MOST_INPUTS], len(rows))
+    if not counts.size or any(abs(ranks(counts[:, 0]) @ ranks(x)) > _TWIN for x in numbers.T):
         return False
     y = _levels(target) if target.column.levels else standardised([target], len(rows))
-    terms = _terms(inputs, len(rows))
-    (before, free_before), (after, free) = (
-        _unexplained(terms, y),
-        _unexplained(np.hstack([terms, _curves(own)]), y),
-    )
+    terms, curves = _terms(inputs, len(rows)), _curves(counts)
+    if _ROWS_PER_TERM * curves.shape[1] > len(rows):
+        curves = counts
+    before, free_before = _unexplained(terms, y)
+    after, free = _unexplained(np.hstack([terms, curves]), y)
     gain, total = before - after, float(((y - y.mean(axis=0)) ** 2).sum())
-    is_large = gain > _LEAST_GAIN * before and gain > _LEAST_SHARE * total
-    return is_large and free > 2 and gain * free > _LEAST_F * after * (free_before - free)
+    if not (gain > _LEAST_GAIN * before and gain > _LEAST_SHARE * total and free > 2):
+        return False
+    left = before / free_before / (total / (len(rows) - 1))
+    is_leak = is_sorted and _numbers_the_target(counter, target, left)
+    return not is_leak and gain * free > _LEAST_F * after * (free_before - free)

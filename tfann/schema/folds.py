@@ -1,7 +1,8 @@
 """Which rows are held out together."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 
@@ -13,11 +14,18 @@ from tfann.schema.encoding import Schema
 from tfann.text import counted
 
 DEFAULT_FOLDS = 5
-MANY_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
+CROSS_VALIDATED_ROWS = 50_000  # past it, a tenth is held out once instead of cross-validating
 # A small table's score depends on how it was split, so it is split until this many rows are held.
 _HELD_ROWS, _MOST_ROUNDS = 120, 6
 FEW_SETTINGS = 10  # fewer distinct rows cannot be kept together
 _TRIED_SHARE = 0.9
+
+
+class Split(StrEnum):
+    SHUFFLED = "shuffled"
+    BY_INPUTS = "by_inputs"  # shuffled, but rows with identical inputs stay together
+    BY_GROUP = "by_group"
+    FORWARD = "forward"
 
 
 @dataclass(frozen=True)
@@ -26,13 +34,14 @@ class Folds:
 
     labels: np.ndarray  # (N,): the fold that holds each row out in the first round; -1 for none
     count: int
-    method: str
+    split: Split = Split.SHUFFLED
+    key: str = ""  # the column of the groups or the times
     cuts: np.ndarray | None = None  # the times at which forward folds begin
     later_rounds: tuple[np.ndarray, ...] = ()  # labels of other splits of the same rows
 
     @property
     def is_forward(self) -> bool:
-        return self.cuts is not None
+        return self.split is Split.FORWARD
 
     @property
     def every(self) -> list[int]:
@@ -66,7 +75,7 @@ def streamed_labels(data: Dataset, folds: Folds, seed: int) -> np.ndarray:
     """Labels that depend on the row alone, so that they are the same in any block."""
     if folds.cuts is not None and data.keys is not None:
         return np.searchsorted(folds.cuts, data.keys, side="right") - 1
-    if data.keys is None and folds.method == "shuffled":
+    if folds.split is Split.SHUFFLED:
         keys = row_hashes(data.values, data.truth)
     else:
         keys = row_hashes(data.values) if data.keys is None else data.keys
@@ -80,7 +89,7 @@ def forward_folds(times: np.ndarray, count: int, name: str) -> Folds:
     cuts = np.unique(np.nanquantile(times, shares, method="higher"))
     cuts = cuts[cuts > np.nanmin(times)]
     labels = np.searchsorted(cuts, np.nan_to_num(times, nan=-np.inf), side="right") - 1
-    return Folds(labels, len(cuts), f"forward in {name}", cuts)
+    return Folds(labels, len(cuts), Split.FORWARD, name, cuts)
 
 
 def _forward(times: np.ndarray, count: int, config: Config) -> Folds:
@@ -106,35 +115,35 @@ def dealt(
     return folds[units]
 
 
-def _units(data: Dataset, schema: Schema, config: Config, count: int) -> tuple[np.ndarray, str]:
+def _units(data: Dataset, schema: Schema, config: Config, count: int) -> tuple[np.ndarray, Split]:
     """A number for each set of rows that must stay together."""
     keys = row_hashes(data.values) if data.keys is None else data.keys
     units = np.unique(keys, return_inverse=True)[1]
     if config.group:
-        return units, f"by {config.group}"
+        return units, Split.BY_GROUP
     distinct = units.max() + 1
     if distinct == len(data):
-        return units, "shuffled"
+        return units, Split.SHUFFLED
     # Where every combination of a few categories has been tried, a new row is a repeat.
     if distinct >= _TRIED_SHARE * math.prod(len(c.levels) or math.inf for c in schema.inputs):
-        return np.arange(len(data)), "shuffled"
+        return np.arange(len(data)), Split.SHUFFLED
     if distinct >= max(FEW_SETTINGS, count):
-        return units, "shuffled, identical inputs together"
+        return units, Split.BY_INPUTS
     note(
         f"The inputs have only {counted(distinct, 'distinct row')}, too few to keep identical ones "
         "in one fold: held-out scores describe repeats of these rows, not new ones."
     )
-    return np.arange(len(data)), "shuffled"
+    return np.arange(len(data)), Split.SHUFFLED
 
 
 def make_folds(
     data: Dataset, schema: Schema, config: Config, count: int | None, streams: bool
 ) -> Folds:
     """`count` is the user's number of folds, if there is one."""
-    wanted = count or (10 if streams or len(data) > MANY_ROWS else DEFAULT_FOLDS)
+    wanted = count or (10 if streams or len(data) > CROSS_VALIDATED_ROWS else DEFAULT_FOLDS)
     if config.time and data.keys is not None:
         return _forward(data.keys, wanted, config)
-    units, method = _units(data, schema, config, wanted)
+    units, split = _units(data, schema, config, wanted)
     sizes = np.bincount(units)
     if len(sizes) < (count or 2):
         remedy = (
@@ -145,16 +154,17 @@ def make_folds(
             f"and there are {len(sizes)}. Add more{remedy}."
         )
     wanted = min(wanted, len(sizes))
+    folds = Folds(units, wanted, split, config.group or "")
     if streams:
-        labels = streamed_labels(data, Folds(units, wanted, method), config.seed)
+        labels = streamed_labels(data, folds, config.seed)
         if len(np.unique(labels)) < wanted:
             raise TfannError(
                 f"A streamed table needs many more groups than its {len(sizes)} to fill {wanted} "
                 "folds. Raise `cells_in_memory`, or lower `folds`."
             )
-        return Folds(labels, wanted, method)
+        return replace(folds, labels=labels)
     classes = data.truth[:, 0] if config.classifies else np.zeros(len(data))
     rng = np.random.default_rng(config.seed)
     rounds = int(np.clip(_HELD_ROWS // len(data), 1, _MOST_ROUNDS)) if wanted < len(sizes) else 1
     first, *later = (dealt(units, wanted, classes, rng) for _ in range(rounds))
-    return Folds(first, wanted, method, later_rounds=tuple(later))
+    return replace(folds, labels=first, later_rounds=tuple(later))

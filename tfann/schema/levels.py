@@ -18,6 +18,7 @@ from tfann.tables.table import FORMULA_START, tidy
 _NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+|,(?!\d{3}$)\d+)?([eE][-+]?\d\d?)?", re.ASCII)
 _WHOLE = re.compile(r"(-?\d+)(\.|,(?!000$))0+")
 _ALLELES = re.compile(r"(([a-z])[/|]?\2[ ;,]?)+", re.IGNORECASE)
+_WORD = re.compile(r"(^|[\s_,-])[^\W\d_]{3,}($|[\s_,:-]|\d+$)")
 _RARE_SHARE = 0.2  # of a word's rows: more is a habit, and no slip
 TRUTHS = {
     **dict.fromkeys(("true", "1", "wahr", "vrai", "verdadero"), True),
@@ -39,6 +40,11 @@ def _case_matters(text: str, words: set[str]) -> bool:
     if text.casefold() == "no":
         return "yes" not in words
     return (len(text) <= 2 and text.isalpha()) or _ALLELES.fullmatch(text) is not None
+
+
+def _is_a_code(text: str) -> bool:
+    """With no word in it, as c1ccccc1: nothing shows that its case is a matter of taste."""
+    return _WORD.search(text) is None and text.casefold() != "no"
 
 
 def _are_slips(spellings: Counter[str], is_only_word: bool) -> bool:
@@ -66,7 +72,8 @@ def _keys(counts: Counter[str]) -> dict[str, str]:
         return {text: str(TRUTHS[text.casefold()]) for text in counts}
     keys, known = dict[str, str](), set(words)
     for word, spellings in words.items():
-        merges = not _case_matters(word, known) and _are_slips(spellings, len(words) == 1)
+        is_a_word = not _case_matters(word, known) and not _is_a_code(word)
+        merges = is_a_word and _are_slips(spellings, len(words) == 1)
         keys |= {text: word if merges else text for text in spellings}
     return keys
 
@@ -106,6 +113,13 @@ def find_levels(
     return tuple(names[key] for key in codes), values[positions], merged
 
 
+def alike_but_for_case(levels: Sequence[str]) -> list[str]:
+    alike: dict[str, list[str]] = {}
+    for level in levels:
+        alike.setdefault(level.casefold(), []).append(repr(level))
+    return [" and ".join(spellings) for spellings in alike.values() if len(spellings) > 1]
+
+
 def _other_spellings(level: str, is_answer: bool) -> list[str]:
     """What a level becomes on a trip through a float, a truth value or a CSV file."""
     if is_answer:
@@ -139,8 +153,11 @@ def lookup(levels: Sequence[str], missing: Sequence[str]) -> Lookup:
         (text, c) for level, c in codes.items() for text in _other_spellings(level, is_answer)
     ]
     exact = _of_one_owner(others) | dict.fromkeys(("", *missing), np.nan) | codes
-    loose = [(t.lower(), code) for t, code in exact.items() if not _case_matters(t, words)]
-    return Lookup(exact, _of_one_owner(loose))
+    strict = set(filter(_is_a_code, levels))
+    if "".join(strict).isupper() or "".join(strict).islower():  # so their case tells nothing
+        strict = set()
+    loose = (text for text in exact if not _case_matters(text, words) and text not in strict)
+    return Lookup(exact, _of_one_owner([(text.lower(), exact[text]) for text in loose]))
 
 
 @lru_cache(maxsize=256)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tfann.schema.cells import are_markers
+from tfann.schema.ranks import ranks
 
 LARGEST = 1e150  # squares of larger numbers overflow
 _OVERLOADS = (9.9e37, 9.91e37, -9.9e37)  # what instruments that follow SCPI send
@@ -13,12 +15,12 @@ _FAR = 3  # ranges from the rest of its column
 # A few cells are absurd past this many times the reach of all others: an input's may well be
 # real, but would squeeze the others to nothing, and the missing indicator still tells them apart.
 _ABSURD_INPUT, _ABSURD_TARGET = 100, 1e4
-_ABSURD_SHARE, _LEAST_SANE, _MOST_CODES = 0.2, 8, 20
+_ABSURD_SHARE, _MOST_CODES = 0.2, 20
+_MEASURED = 8  # different values; a column with fewer may hold settings
 _BEYOND_BELIEF = (1e4, 1e9)  # times the rest: for one or two different values, and for more
 _CHANCE = 0.005
 _DECADES = 1000  # a column whose middle values span this ratio is judged in logarithm
-_FLOOR_RANK, _FLOOR_SCORE = 0.3, 3  # a mean rank this low, by this many standard errors
-_NEIGHBOURS = 5
+_OUTER_SHARE = 0.3  # of the rows, among which the other columns must place a real extreme
 # From the rows in doubt to the other numeric columns (N, K), standardised and without gaps.
 Witnesses = Callable[[np.ndarray], np.ndarray]
 
@@ -28,15 +30,31 @@ class NoReadings:
     markers: tuple[float, ...]  # candidates that occur and mean no reading
     spare: tuple[float, ...]  # those that would, had they occurred
     absurd: tuple[float, ...]  # other values that cannot be measurements
+    doubtful: tuple[float, ...]  # candidates that stand apart, and may be real all the same
 
     @property
     def remembered(self) -> tuple[float, ...]:
         return self.markers + self.absurd[:_MOST_CODES]
 
 
+def is_far(values: Any, low: Any, high: Any) -> Any:
+    """The one test of whether a cell is odd, beside others that run from `low` to `high`."""
+    reach = _FAR * (high - low)
+    return (values < low - reach) | (values > high + reach)
+
+
+def far_from_the_rest(values: np.ndarray) -> np.ndarray:
+    present = values[~np.isnan(values)]
+    if len(present) < _MEASURED:
+        return np.zeros(len(values), bool)
+    edge = max(1, len(present) // 100)
+    low, high = np.partition(present, [edge, -edge - 1])[[edge, -edge - 1]]
+    return is_far(values, low, high) & (low < high)
+
+
 def _absurd(values: np.ndarray, factor: float) -> np.ndarray:
     """The different values beyond a gap that dwarfs the spread of the rest."""
-    if len(values) < _LEAST_SANE:
+    if len(values) < _MEASURED:
         return values[:0]
     some = np.sort(values[:: len(values) // 5000 + 1])  # np.quantile is slow to start
     low, middle, high = np.interp([0.1, 0.5, 0.9], np.linspace(0, 1, len(some)), some)
@@ -50,7 +68,7 @@ def _absurd(values: np.ndarray, factor: float) -> np.ndarray:
     start = int((1 - _ABSURD_SHARE) * len(values))
     tail = distances[start - 1 :]
     for cut in start + np.flatnonzero((tail[1:] > factor * tail[:-1]) & (tail[:-1] > 0)):
-        if len(np.unique(distances[:cut])) >= _LEAST_SANE / 2:
+        if len(np.unique(distances[:cut])) >= _MEASURED / 2:
             return np.unique(values[np.abs(values - middle) >= distances[cut]])
     return values[:0]
 
@@ -63,83 +81,69 @@ def _is_a_code(value: float) -> bool:
     )
 
 
+def _are_expected(values: np.ndarray, at: np.ndarray, others: np.ndarray) -> bool:
+    """A failed reading strikes any row. A real extreme is where the other columns place one."""
+    from scipy.special import gammaincc
+
+    rest, terms = ~at & ~np.isnan(values), np.column_stack([np.ones(len(others)), others])
+    weights = np.linalg.lstsq(terms[rest], ranks(values[rest]))[0]
+    outward = np.sign(values[at][0] - np.median(values[rest])) * terms @ weights
+    beyond = rest.sum() - np.searchsorted(np.sort(outward[rest]), outward[at])
+    shares = (beyond + 1) / (rest.sum() + 1)
+    chance = gammaincc(len(shares), -np.log(shares).sum())  # by Fisher's method
+    return bool(shares.mean() < _OUTER_SHARE and chance < _CHANCE)
+
+
 def _are_real(values: np.ndarray, far: np.ndarray, is_target: bool, others: np.ndarray) -> bool:
-    """A failed reading strikes any row, mostly with one code. A real extreme shows elsewhere."""
     at = np.isin(values, far)
     ratio = _BEYOND_BELIEF[len(far) > 2]
     if np.abs(far).min() > ratio * np.nanmax(np.abs(values[~at])) or all(map(_is_a_code, far)):
         return False
     if is_target and len(far) > 2:
         return True
-    own, rest = others[at], others[~at]
-    is_apart = (np.abs(own) >= _FAR).all(axis=0)
-    if len(far) == 1 < len(own):  # one failure may put a code in every channel
-        own, rest, is_apart = own[:, ~is_apart], rest[:, ~is_apart], is_apart[:0]
-    beyond = np.minimum(
-        (rest >= own.min(axis=0)).sum(axis=0), (rest <= own.max(axis=0)).sum(axis=0)
-    )
-    chances = 2 * own.shape[1] * ((beyond + 1) / (len(rest) + 1)) ** len(own)
-    return bool(is_apart.any() or (chances < _CHANCE).any())
+    is_apart = (np.abs(others[at]) >= _FAR).all(axis=0)
+    is_one_code = len(far) == 1 < at.sum()  # one failure may put a code in every channel
+    return (is_apart.any() and not is_one_code) or _are_expected(values, at, others[:, ~is_apart])
 
 
-def _is_a_floor(values: np.ndarray, marker: float, others: Witnesses) -> bool:
-    """Whether a negative number below positive ones is where they are cut off, and so is real."""
-    at, rest = are_markers(values, [marker]), values >= 0
-    lowest = np.unique(values[rest])[:_NEIGHBOURS]
-    if lowest[0] - marker <= np.ptp(lowest):  # no further off than they are from each other
+def _is_a_marker(values: np.ndarray, candidate: float, rest: np.ndarray, others: Witnesses) -> bool:
+    """For one that occurs, and is far from the `rest` or its only negative number."""
+    at, (levels, counts) = are_markers(values, [candidate]), np.unique(rest, return_counts=True)
+    low, high = levels[[0, -1]]
+    if abs(candidate) in _OVERLOADS:
         return True
-    # A failed reading strikes any row; a floor, those that the other columns say should be low.
-    x = others(at)
-    if not x.shape[1]:
+    if len(levels) < _MEASURED:
+        counts = np.append(counts, at.sum())
+        is_a_setting = len(levels) == 1 or 2 < counts.max() <= 2 * counts.min()
+        if is_a_setting or not is_far(candidate, low, high):
+            return False
+    elif not 0 <= low - candidate <= high - low:
+        return True
+    elif low - candidate <= np.ptp(levels[:_MEASURED]):  # no further than they are from each other
         return False
-    x = np.column_stack(
-        [np.ones(len(x)), x, x**2] if 10 * x.shape[1] < rest.sum() else [np.ones(len(x)), x]
-    )
-    expected = x @ np.linalg.solve(
-        x[rest].T @ x[rest] + 1e-3 * np.eye(x.shape[1]), x[rest].T @ values[rest]
-    )
-    rank = np.mean(np.searchsorted(np.sort(expected[rest]), expected[at])) / rest.sum()
-    return bool(rank < _FLOOR_RANK and (0.5 - rank) * np.sqrt(12 * at.sum()) > _FLOOR_SCORE)
+    return not _are_expected(values, at, others(at))
 
 
 def no_readings(
-    values: np.ndarray,
-    candidates: tuple[float, ...],
-    is_target: bool,
-    others: Witnesses,
+    values: np.ndarray, candidates: tuple[float, ...], is_target: bool, others: Witnesses
 ) -> NoReadings:
     present = values[~np.isnan(values)]
-    rest = present[~are_markers(present, candidates + _OVERLOADS)]
-    if not candidates or not len(rest):
-        return NoReadings((), (), ())
-    occurs = len(rest) < len(present)
+    is_candidate = are_markers(present, candidates + _OVERLOADS)
+    if not candidates or is_candidate.all():
+        return NoReadings((), (), (), ())
+    rest, met = present[~is_candidate], present[is_candidate]
     absurd = _absurd(rest, _ABSURD_TARGET if is_target else _ABSURD_INPUT)
     if len(absurd) and _are_real(values, absurd, is_target, others(np.isin(values, absurd))):
         absurd = absurd[:0]
     rest = rest[~np.isin(rest, absurd)] if len(absurd) else rest
     low, high = rest.min(), rest.max()
-    span = (high - low) or abs(high)
-    markers, spare, floor = [], [], None
-    for marker in dict.fromkeys(candidates + _OVERLOADS):
-        is_far = marker < low - _FAR * span or marker > high + _FAR * span
-        if not is_far and not marker < 0 <= low:
-            continue
-        if not occurs or not are_markers(present, [marker]).any():
-            spare.append(marker)
-        elif marker < low - span or is_far or not _is_a_floor(values, marker, others):
-            markers.append(marker)
-        else:
-            floor = marker
-    if floor is not None:  # negative numbers are real here, so only distance tells a marker
-        spare = [marker for marker in spare if marker > 0 or marker < floor - _FAR * span]
-    return NoReadings(tuple(markers), tuple(spare), tuple(absurd.tolist()))
-
-
-def far_from_the_rest(values: np.ndarray) -> np.ndarray:
-    present = values[~np.isnan(values)]
-    if len(present) < 10:
-        return np.zeros(len(values), bool)
-    edge = max(1, len(present) // 100)
-    low, high = np.partition(present, [edge, -edge - 1])[[edge, -edge - 1]]
-    reach = _FAR * (high - low) or np.inf
-    return (values < low - reach) | (values > high + reach)
+    markers, unmet, doubtful = list[float](), list[float](), list[float]()
+    for candidate in dict.fromkeys(candidates + _OVERLOADS):
+        if not are_markers(met, [candidate]).any():
+            unmet.append(candidate)
+        elif is_far(candidate, low, high) or candidate < 0 <= low:
+            is_marker = _is_a_marker(values, candidate, rest, others)
+            (markers if is_marker else doubtful).append(candidate)
+    low, high = min([low, *doubtful]), max([high, *doubtful])
+    spare = [candidate for candidate in unmet if is_far(candidate, low, high)]
+    return NoReadings(tuple(markers), tuple(spare), tuple(absurd.tolist()), tuple(doubtful))

@@ -10,7 +10,7 @@ from tfann.config.keys import Files
 from tfann.schema.cells import are_markers, read_cells
 from tfann.schema.encoding import Column, Kind
 from tfann.schema.kinds import judge
-from tfann.schema.levels import find_levels
+from tfann.schema.levels import alike_but_for_case, find_levels
 from tfann.schema.no_readings import LARGEST, far_from_the_rest, no_readings
 from tfann.tables.dates import are_serial_dates
 from tfann.tables.numbers import NO_ROWS
@@ -52,7 +52,12 @@ def category_profile(table: Table, index: int, options: Files) -> Profile:
     if traits.is_unread:
         return Profile(index, Column(name, Kind.CATEGORY, levels=("…",)), np.zeros(len(table)))
     levels, codes, merged = find_levels(table.columns[index], options.missing)
-    remarks = (f"In {shown(name)}, these are one level: {listed(merged)}.",) if merged else ()
+    said = {"are one level": merged, "are different levels": alike_but_for_case(levels)}
+    remarks = tuple(
+        f"In {shown(name)}, these {words}: {listed(texts)}."
+        for words, texts in said.items()
+        if texts
+    )
     profile = Profile(
         index, Column(name, Kind.CATEGORY, levels=levels), codes, traits.problem, remarks
     )
@@ -116,9 +121,10 @@ def screened(
     blanked = are_markers(values, found.markers + found.absurd)
     remark(blanked, "is taken as no reading (`no_reading: []` keeps it)")
     values[blanked] = np.nan
-    remark(
-        far_from_the_rest(values), "is far from the rest of its column, and is read as it stands"
-    )
+    is_doubtful = are_markers(values, found.doubtful)
+    remark(is_doubtful, "is read as it stands (list it under `missing` if it means no reading)")
+    is_odd = far_from_the_rest(values) & ~is_doubtful
+    remark(is_odd, "is far from the rest of its column, and is read as it stands")
     if _DATE_WORD.search(profile.column.name) and are_serial_dates(values[~np.isnan(values)]):
         remarks.append(
             f"{shown(profile.column.name)} looks like a spreadsheet's serial dates, and is used as "

@@ -14,6 +14,7 @@ from tfann.schema.encoding import Kind
 from tfann.schema.profile import Profile, category_profile, profile_column, screened, with_range
 from tfann.schema.roles import Reason, Role
 from tfann.schema.totals import Numbers, Totals
+from tfann.tables.numbers import distinct, is_beyond_limit, is_text
 from tfann.tables.sample import read_sample
 from tfann.tables.table import Table
 from tfann.text import shown
@@ -53,6 +54,14 @@ class Survey:
     def dropped(self) -> np.ndarray:
         """The rows that are not `kept`."""
         return np.delete(np.arange(len(self.table)), self.kept)
+
+    def count_bounds(self, profile: Profile) -> int:
+        """Its cells such as >100 that `detection_limit` has turned into values."""
+        cells = self.table.columns[profile.index]
+        if profile.column.levels or not is_text(cells):
+            return 0
+        texts, positions = distinct(cells.take(self.kept[~np.isnan(profile.values)]))
+        return int(np.array(list(map(is_beyond_limit, texts)), bool)[positions].sum())
 
     def with_role(self, role: Role) -> list[Profile]:
         order = self.named["features" if role is Role.INPUT else role] or range(len(self.profiles))
@@ -232,9 +241,9 @@ def survey(data: Any, config: Config) -> Survey:
     for index in named["weight"]:
         profiles[index] = _as_weights(profiles[index], table, kept)
         kept &= profiles[index].values != 0
-    is_text = profiles[named["target"][0]].column.levels and not config.classifies
+    has_labels = profiles[named["target"][0]].column.levels and not config.classifies
     # A target that will be refused must not make the other columns look empty.
-    rows = np.flatnonzero(kept) if kept.sum() > 1 and not is_text else np.arange(len(table))
+    rows = np.flatnonzero(kept) if kept.sum() > 1 and not has_labels else np.arange(len(table))
     profiles = [with_range(profile, rows) for profile in profiles]
     reasons = [_reason(table, profile, named, config) for profile in profiles]
     return Survey(

@@ -1,7 +1,7 @@
 """Rows that sum up other rows. They are no observations, and one can spoil a whole model."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,10 +17,11 @@ from tfann.text import counted, shown
 
 _LABEL_COLUMNS = 3  # a label stands in one of the first few
 _TOLERANCE = 5e-3  # a sheet sums more digits than it shows
-_EXACT = 1e-4
-_STANDS_OUT = 1.2  # times its largest term
-_PAST_DOUBLING = 2.2  # likewise; in a series that doubles, each row sums those before it
-_EDGE_ROWS, _PROBED_ROWS = 10, 10
+# Times the largest other row. The top standard of a calibration sums the others by design.
+_STANDS_OUT, _PAST_A_STANDARD = 1.2, 3
+_CHANCE = 0.01  # that a table has a row which sums others so well by accident
+_REPEAT = 0.02  # how closely the next row repeats a standard
+_EDGE_ROWS = 10
 _LEAST_TERMS, _MANY_TERMS = 3, 5
 _FIRST_WINDOW = 256
 _STATISTICS: dict[str, list[Callable[[np.ndarray], float]]] = {
@@ -68,13 +69,32 @@ class _Terms:
         largest = np.maximum(self.largest, other.largest)
         return _Terms(self.total + other.total, self.count + other.count, largest)
 
-    def add_up_to(self, row: np.ndarray, tolerance: float = _TOLERANCE) -> np.ndarray:
-        """For each column."""
-        return np.abs(self.total - row) <= tolerance * np.maximum(np.abs(row), self.largest)
+    def _agree_with(self, row: np.ndarray) -> np.ndarray:
+        return np.abs(self.total - row) <= _TOLERANCE * np.maximum(np.abs(row), self.largest)
+
+    def add_up_to(self, row: np.ndarray, least: int) -> bool:
+        """In every column that the row fills, and with at `least` so many terms in one."""
+        is_filled = np.isfinite(row) & ((row != 0) | (self.count > 0))
+        is_sum = self._agree_with(row) & (self.count >= 2)
+        return bool(is_sum[is_filled].all() and self.count.max() >= least)
+
+    def chance(self, row: np.ndarray, least: int = _MANY_TERMS) -> float:
+        """That an observation would agree with their sums in as many columns, and as closely."""
+        agree = self._agree_with(row) & (self.count >= least) & (row != 0)
+        misses = np.maximum(np.abs(self.total - row)[agree], list(map(_rounding, row[agree])))
+        return float(np.prod(misses / np.abs(row[agree])))
+
+
+def _rounding(value: float) -> float:
+    return 0.51 * 10.0 ** -len(np.format_float_positional(value, trim="-").partition(".")[2])
+
+
+def _summable(values: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(values) < LARGEST, values, 0)
 
 
 def _terms(rows: np.ndarray) -> _Terms:
-    rows = np.where(np.isfinite(rows), rows, 0)
+    rows = _summable(rows)
     return _Terms(rows.sum(axis=0), (rows != 0).sum(axis=0), np.abs(rows).max(axis=0, initial=0))
 
 
@@ -96,18 +116,15 @@ def _labels(table: Table, numbers: Numbers) -> dict[int, tuple[int, str]]:
 def _is_statistic(row: np.ndarray, rows: np.ndarray, name: str) -> bool:
     """Whether each of its numbers is that statistic of the `rows`, to the digits that it shows."""
     for value, column in zip(row.tolist(), rows.T, strict=True):
-        column = column[np.isfinite(column)]
+        column = column[np.abs(column) < LARGEST]
         if not np.isfinite(value):
             continue
         if len(column) < 2:
             return False
-        digits = len(np.format_float_positional(value, trim="-").partition(".")[2])
-        rounding = min(0.51 * 10.0**-digits, 0.2 * np.std(column))
-        found = np.array([statistic(column) for statistic in _STATISTICS[name]], float)
-        if not (
-            np.abs(found - value)
-            <= rounding + _TOLERANCE * np.maximum(np.abs(found - np.mean(column)), np.std(column))
-        ).any():
+        expected = np.array([statistic(column) for statistic in _STATISTICS[name]], float)
+        spread = np.maximum(np.abs(expected - np.mean(column)), np.std(column))
+        leeway = min(_rounding(value), 0.2 * np.std(column)) + _TOLERANCE * spread
+        if not (np.abs(expected - value) <= leeway).any():
             return False
     return bool(np.isfinite(row).any())
 
@@ -130,7 +147,7 @@ def _labelled(labels: dict[int, tuple[int, str]], numbers: Numbers) -> set[int]:
     found: set[int] = set()
     for text, count in Counter(text for _, text in labels.values()).most_common():
         rows = [row for row, (_, own) in labels.items() if own == text]
-        passes = [_is_verified(row, text, is_labelled, numbers) for row in rows[:_PROBED_ROWS]]
+        passes = [_is_verified(row, text, is_labelled, numbers) for row in rows[:_EDGE_ROWS]]
         if np.mean(passes) > 0.5:
             found.update(rows)
         elif count > 2:
@@ -183,12 +200,6 @@ class Totals:
         terms = _terms(rows)
         self._recent, self._all = self._recent + terms, self._all + terms
 
-    def _sums(self, terms: _Terms, row: np.ndarray, least: int) -> bool:
-        is_filled = np.isfinite(row) & ((row != 0) | (terms.count > 0))
-        is_sum = terms.add_up_to(row) & (terms.count >= 2)
-        stands_out = np.abs(row) > _STANDS_OUT * terms.largest
-        return bool(is_sum[is_filled].all() and stands_out.any() and terms.count.max() >= least)
-
     def _next_candidate(self, key: np.ndarray, start: int, column: int) -> int | None:
         """The first row from `start` whose target is the sum of the recent rows', or of all."""
         sums = np.array([self._recent.total[column], self._all.total[column]])[:, None]
@@ -201,65 +212,43 @@ class Totals:
             sums, start, window = sums + values.sum(), start + window, 2 * window
         return None
 
-    def _unlabelled(self, numbers: Numbers) -> tuple[list[int], list[int]]:
-        """The rows that sum those above them, and those of which only the target does."""
-        key = np.where(
-            np.abs(numbers.columns[numbers.key]) < LARGEST, numbers.columns[numbers.key], 0
-        )
-        found, doubtful, start = list[int](), list[int](), 0
+    def _running_sums(self, numbers: Numbers) -> tuple[list[int], list[int]]:
+        """The rows that sum those above them, and those that do so in only some columns."""
+        key, start = _summable(numbers.columns[numbers.key]), 0
+        sums, partial = list[int](), list[int]()
+        chance = float(len(numbers))  # any row might have been the first
         while (row := self._next_candidate(key, start, numbers.key)) is not None:
             self._add(numbers.rows(slice(start, row)))
-            own, start = numbers.rows(slice(row, row + 1)), row + 1
-            least = 2 if found else _LEAST_TERMS
-            # In a series that doubles, as dilutions do, each row sums those before it.
-            doubles = row >= 2 and np.allclose(
-                key[row - 1 : row + 1], 2 * key[row - 2 : row], rtol=0.05
-            )
-            if not doubles and any(
-                self._sums(terms, own[0], least) for terms in (self._recent, self._all)
-            ):
-                found.append(row)
-                self._recent = _terms(own[:0])
+            cells, start = numbers.rows(slice(row, row + 1)), row + 1
+            runs, least = (self._recent, self._all), 2 if sums else _LEAST_TERMS
+            following = numbers.rows(slice(start, start + 1))
+            is_repeated = len(following) and np.allclose(following, cells, _REPEAT, 0)
+            is_a_standard = is_repeated and _are_proportional(numbers)
+            if not is_a_standard and any(run.add_up_to(cells[0], least) for run in runs):
+                sums.append(row)
+                chance *= min(run.chance(cells[0], 2) for run in runs)
+                self._recent = _terms(cells[:0])
                 continue
-            is_exact = self._recent.add_up_to(own[0], _EXACT) | self._all.add_up_to(own[0], _EXACT)
-            if (
-                not doubles
-                and is_exact[numbers.key]
-                and self._all.count[numbers.key] >= _MANY_TERMS
-            ):
-                doubtful.append(row)
-            self._add(own)
+            if len(numbers) * min(run.chance(cells[0]) for run in runs) < _CHANCE:
+                partial.append(row)
+            self._add(cells)
         self._unsummed = numbers.take(slice(start, None))
-        return found, doubtful
+        return sums if chance < _CHANCE or len(numbers) - 1 in sums else [], partial
 
-    def _above_their_terms(self, numbers: Numbers) -> list[int]:
-        upwards, turned = Totals(), numbers.take(slice(None, None, -1))
-        upwards._start_block("upwards", turned)
-        return [len(numbers) - 1 - row for row in upwards._unlabelled(turned)[0]]
-
-    def _closing(self, numbers: Numbers) -> tuple[list[int], list[int]]:
-        """Statistics in the last rows, a sum among them; and a last row that sums some columns."""
-        last, first = len(numbers) - 1, max(len(numbers) - _EDGE_ROWS, _MANY_TERMS)
-        starts = range(last, first - 1, -1)
-        tail = dict(zip(starts, numbers.rows(np.array(starts, int)), strict=True))
-        usual = np.array(
-            [np.fmax.reduce(np.abs(own[:first]), initial=0) for own in numbers.columns]
-        )
-        large = [row for row in starts if (np.abs(tail[row]) > 2 * usual).any()]
-        if not large:
-            return [], []
-        top = max(large, key=lambda row: np.count_nonzero(np.abs(tail[row]) > 2 * usual))
-        if not _lies_outside(numbers, top, range(len(numbers.columns)), _PAST_DOUBLING):
-            return [], []
-        for start in starts:
-            above = numbers.rows(slice(start))
-            if top >= start and self._sums(_terms(above), tail[top], _MANY_TERMS):
-                rows = range(start, last + 1)
-                if all(any(_is_statistic(tail[r], above, n) for n in _STATISTICS) for r in rows):
-                    return list(rows), []
-        terms = _terms(numbers.rows(slice(last)))
-        is_sum = terms.add_up_to(tail[last], _EXACT) & (terms.count >= _MANY_TERMS)
-        return [], [last] if (is_sum & (np.abs(tail[last]) > 2 * terms.largest)).any() else []
+    def _unlabelled(self, numbers: Numbers) -> tuple[list[int], list[int]]:
+        """The totals, and the rows that may be some."""
+        sums, partial = self._running_sums(numbers)
+        sums = _if_outside(numbers, {*sums, *_closing(numbers)}, is_lone=len(sums) <= 1)
+        if not sums:
+            upwards, turned = Totals(), numbers.take(slice(None, None, -1))
+            upwards._start_block("upwards", turned)
+            above = {len(numbers) - 1 - row for row in upwards._running_sums(turned)[0]}
+            sums = _if_outside(numbers, above, is_lone=len(above) == 1)
+        last = len(numbers) - 1  # where totals usually stand, so it is tried in every column
+        if last > 0 and _stand_out(numbers, [last], _STANDS_OUT):
+            rows = numbers.rows(slice(None))
+            partial += [last] if _terms(rows[:-1]).chance(rows[-1]) < _CHANCE else []
+        return sums, partial
 
     def rows(self, table: Table, numbers: Numbers) -> np.ndarray:
         """The totals among this block's rows. A row that may be one is an error."""
@@ -268,26 +257,13 @@ class Totals:
         labelled = _labelled(labels, numbers) if labels else set()
         others = np.delete(np.arange(len(table)), list(labelled))
         rest = numbers.take(others) if labelled else numbers
-        found, doubtful = self._unlabelled(rest)
-        found = found or self._above_their_terms(rest)
-        # Small whole numbers may add up by chance, and a calibration's standards by design.
-        if len(found) == 1 and not _lies_outside(
-            rest, found[0], range(len(rest.columns)), 3 if _are_proportional(rest) else 1
-        ):
-            found = []
-        closing, partial = self._closing(rest) if len(found) < 2 else ([], [])
-        found = sorted({*found, *closing})
-        if partial and partial[0] not in found:
-            raise _doubt(table, others[partial[0]], numbers.indices[numbers.key])
-        doubtful += [
-            int(np.searchsorted(others, row))
-            for row, (_, text) in labels.items()
-            if row not in labelled and statistic_named(text) == "sum"
-        ][:_PROBED_ROWS]
-        for row in doubtful:
-            if row not in found and _lies_outside(rest, row, [numbers.key], 2, found + doubtful):
+        sums, doubtful = self._unlabelled(rest)
+        called_sums = [row for row, (_, text) in labels.items() if statistic_named(text) == "sum"]
+        doubtful += np.flatnonzero(np.isin(others, called_sums))[:_EDGE_ROWS].tolist()
+        for row in (row for row in doubtful if row not in sums):
+            if _stand_out(rest, [row], 2, besides=sums + doubtful):
                 raise _doubt(table, others[row], numbers.indices[numbers.key])
-        rows = np.array(sorted({*labelled, *others[found].tolist()}), int)
+        rows = np.array(sorted({*labelled, *others[sums].tolist()}), int)
         if len(rows):
             more = f", with {counted(len(rows) - 1, 'more row')}" if len(rows) > 1 else ""
             note(
@@ -297,17 +273,40 @@ class Totals:
         return rows
 
 
+def _closing(numbers: Numbers) -> range:
+    """The last rows, if each is a statistic of all the others and one of them is their sum."""
+    key = _summable(numbers.columns[numbers.key])
+    for start in range(max(len(key) - _EDGE_ROWS, _MANY_TERMS), len(key) - 1):
+        is_sum = np.isclose(key[start:], key[:start].sum(), _TOLERANCE, 0)
+        if is_sum.sum() != 1:
+            continue
+        above, tail = numbers.rows(slice(start)), numbers.rows(slice(start, None))
+        is_no_chance = len(tail) * _terms(above).chance(tail[is_sum.argmax()]) < _CHANCE
+        if is_no_chance and all(any(_is_statistic(r, above, n) for n in _STATISTICS) for r in tail):
+            return range(start, len(key))
+    return range(0)
+
+
 def _are_proportional(numbers: Numbers) -> bool:
-    rows = np.nan_to_num(numbers.rows(slice(_FIRST_WINDOW)), posinf=0, neginf=0)
+    rows = _summable(numbers.rows(slice(_FIRST_WINDOW)))
     sizes = np.linalg.svd(rows / np.abs(rows).max(axis=0).clip(1e-300), compute_uv=False)
     return bool(sizes[1:].sum() < 0.05 * sizes[0])
 
 
-def _lies_outside(
-    numbers: Numbers, row: int, columns: Iterable[int], factor: float, besides: Iterable[int] = ()
+def _stand_out(
+    numbers: Numbers, rows: list[int], factor: float, besides: Sequence[int] = ()
 ) -> bool:
-    """Whether in one of the columns it is larger than `factor` times every other row."""
-    for column in (np.abs(numbers.columns[index]) for index in columns):
-        if column[row] > factor * np.fmax.reduce(np.delete(column, [row, *besides]), initial=0):
-            return True
-    return False
+    """Whether in some column one of them is larger than `factor` times every other row."""
+    sizes = (np.abs(_summable(column)) for column in numbers.columns)
+    return any(
+        size[rows].max() > factor * np.delete(size, [*rows, *besides]).max(initial=0)
+        for size in sizes
+    )
+
+
+def _if_outside(numbers: Numbers, sums: set[int], is_lone: bool) -> list[int]:
+    """Small whole numbers add up by chance, and standards by design: a total also stands out."""
+    if not sums:
+        return []
+    factor = _PAST_A_STANDARD if is_lone and _are_proportional(numbers) else _STANDS_OUT
+    return sorted(sums) if _stand_out(numbers, list(sums), factor) else []

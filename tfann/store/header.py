@@ -23,6 +23,7 @@ from tfann.model.scores import ClassScores, RegressionScores, Scores, TargetScor
 from tfann.model.ties import Tie
 from tfann.notes import WARNING_PREFIX, Note, Severity
 from tfann.schema.encoding import Column, Feature, FeatureKind, Kind, LabelType, Schema
+from tfann.schema.folds import Split
 from tfann.schema.roles import ColumnSummary, Role
 
 Json = dict[str, Any]
@@ -219,7 +220,12 @@ def _course_json(course: Course) -> Json:
     entry: Json = {"solver": course.solver, "stop": course.stop.value, "steps": course.steps}
     if course.families:
         entry["families"] = [
-            {"family": family.name, "shares": list(family.shares), "steps": family.steps}
+            {
+                "family": family.name,
+                "shares": list(family.shares),
+                "steps": family.steps,
+                "is_distilled": family.is_distilled,
+            }
             for family in course.families
         ]
     else:
@@ -240,7 +246,10 @@ def _course(entry: Json) -> Course:
         learning_rate=entry.get("learning_rate"),
         diverged_rate=entry.get("diverged_learning_rate"),
         effective_parameters=entry.get("effective_parameters"),
-        families=tuple(FamilyShare(f["family"], tuple(f["shares"]), f["steps"]) for f in families),
+        families=tuple(
+            FamilyShare(f["family"], tuple(f["shares"]), f["steps"], f["is_distilled"])
+            for f in families
+        ),
     )
 
 
@@ -275,11 +284,16 @@ def _evaluation_json(evaluation: Evaluation) -> Json:
     if folds := evaluation.folds:
         entry["spread"] = folds.spreads
         entry["folds"] = {"count": folds.count, "method": folds.method, "rounds": folds.rounds}
+        entry["folds"] |= {"split": folds.split.value, "key": folds.key}
     if harder := evaluation.harder:
-        scores = scores_json(harder.scores)
-        entry["harder"] = {"case": harder.case.value, "scores": scores, "remedy": harder.remedy}
+        entry["harder"] = {"case": harder.case.value, "scores": scores_json(harder.scores)}
+        entry["harder"] |= {"words": harder.words, "remedy": harder.remedy}
     entry["beside"] = {rival.value: scores_json(own) for rival, own in evaluation.beside.items()}
-    return entry | {"caveats": evaluation.caveats, "advice": evaluation.advice}
+    return entry | {
+        "caveats": evaluation.caveats,
+        "advice": evaluation.advice,
+        "bounds": evaluation.bounds,
+    }
 
 
 def _evaluation(entry: Json) -> Evaluation:
@@ -291,11 +305,16 @@ def _evaluation(entry: Json) -> Evaluation:
         baseline=_parts(entry["baseline"]),
         quadratic=_parts(entry["quadratic"]),
         folds=folds
-        and FoldSummary(folds["count"], folds["method"], entry["spread"], folds["rounds"]),
+        and FoldSummary(
+            folds["count"], Split(folds["split"]), folds["key"], entry["spread"], folds["rounds"]
+        ),
         harder=harder
-        and Harder(Case(harder["case"]), read_scores(harder["scores"]), harder["remedy"]),
+        and Harder(
+            Case(harder["case"]), harder["words"], read_scores(harder["scores"]), harder["remedy"]
+        ),
         caveats=entry["caveats"],
         advice=entry["advice"],
+        bounds=entry["bounds"],
         beside={Rival(name): read_scores(own) for name, own in entry["beside"].items()},
     )
 

@@ -110,8 +110,34 @@ def _from_3(header: Header, arrays: Arrays) -> None:
     header["ties"] = _linear_ties(header["schema"], arrays)
 
 
+def _fields_for_prose(outcome: Header) -> None:
+    if folds := outcome.get("folds"):
+        starts = {
+            "forward in ": "forward",
+            "by ": "by_group",
+            "shuffled, ": "by_inputs",
+            "": "shuffled",
+        }
+        start = next(filter(folds["method"].startswith, starts))
+        folds["split"] = starts[start]
+        folds["key"] = "" if "shuffled" in start or not start else folds["method"][len(start) :]
+    if harder := outcome.get("harder"):
+        harder["words"] = {
+            "later_times": "for later times",
+            "new_specimen": "for a new specimen",
+            "other_stretches": "for rows from another part of the file",
+        }[harder["case"]]
+    for family in outcome.get("families", ()):
+        family["is_distilled"] = family["family"].startswith("Gaussian process")
+
+
 def _from_4(header: Header, arrays: Arrays) -> None:
-    header["outcome"]["advice"] = ""
+    header["outcome"] |= {"advice": "", "bounds": {}}
+    _fields_for_prose(header["outcome"])
+    for column in (*header["schema"]["inputs"], *header["schema"]["targets"]):
+        low, high = column["low"], column["high"]  # a marker near them is now a number
+        spare = column["spare_markers"]
+        column["spare_markers"] = [m for m in spare if max(low - m, m - high) > 3 * (high - low)]
     if header["config"].get("optimizer") == "sgd":  # which kept its rate, whatever this key said
         header["config"].pop("schedule", None)
     if "resume/identity" in arrays:

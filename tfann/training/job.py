@@ -197,7 +197,7 @@ def fit_model(
             )
     outcome = Outcome(
         course=selection.course,
-        evaluation=found.evaluation,
+        evaluation=replace(found.evaluation, bounds=job.bounds),
         optimizer=config.solver,
         device=" and ".join(sorted(selection.places)),
         rows=job.problem.row_count,

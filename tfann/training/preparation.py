@@ -16,7 +16,7 @@ from tfann.schema import review
 from tfann.schema.dataset import surveyed_dataset
 from tfann.schema.features import fit_schema
 from tfann.schema.folds import Folds, make_folds
-from tfann.schema.roles import ColumnSummary
+from tfann.schema.roles import ColumnSummary, Role
 from tfann.schema.survey import survey
 from tfann.tables.read import read_blocks
 from tfann.training.named import NamedSettings
@@ -33,6 +33,7 @@ class Prepared:
     named: NamedSettings | None  # None where `auto` chooses the networks
     columns: dict[str, ColumnSummary]
     earlier: Network | None  # that of start_from
+    bounds: dict[str, int]  # for each target, its cells beyond a detection limit
 
 
 def _prepare(data: Any, config: Config, earlier: Earlier | None, resources: ExitStack) -> Prepared:
@@ -60,8 +61,10 @@ def _prepare(data: Any, config: Config, earlier: Earlier | None, resources: Exit
         note("time is not used, because no rows are held out. Set `folds` to cross-validate.")
     problem = Problem(schema, dataset, objective_of(config), config.seed, config.precision, folds)
     columns = review.describe(found, config)
+    limited = found.with_role(Role.TARGET) if config.detection_limit else []
+    bounds = {target.column.name: found.count_bounds(target) for target in limited}
     if not streams:
-        return Prepared(problem, named, columns, network)
+        return Prepared(problem, named, columns, network, bounds)
     note(
         f"The table's {found.row_count:,} rows are streamed from disk. Columns are judged, and "
         f"training and cross-validation scored, on an even sample of {len(dataset):,}."
@@ -70,7 +73,9 @@ def _prepare(data: Any, config: Config, earlier: Earlier | None, resources: Exit
     folder = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="tfann-")))
     blocks = read_blocks(data, config)
     on_disk, schema = put_on_disk(blocks, found, schema, folds, config, folder)
-    return Prepared(replace(problem, schema=schema, on_disk=on_disk), named, columns, network)
+    return Prepared(
+        replace(problem, schema=schema, on_disk=on_disk), named, columns, network, bounds
+    )
 
 
 @contextmanager

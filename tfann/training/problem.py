@@ -9,7 +9,7 @@ import numpy as np
 from tfann.model.scores import TargetScores, score
 from tfann.schema.dataset import Dataset
 from tfann.schema.encoding import Schema
-from tfann.schema.folds import MANY_ROWS, Folds
+from tfann.schema.folds import CROSS_VALIDATED_ROWS, Folds
 from tfann.training.rows_on_disk import RowsOnDisk
 
 ALL_ROWS = -1  # the "fold" of a copy that holds nothing out; lower ones do so with other seeds
@@ -52,7 +52,7 @@ class Problem:
     precision: float = 0.5  # the error below which a row counts towards accuracy
     folds: Folds | None = None
     on_disk: RowsOnDisk | None = None
-    slips: np.ndarray | None = None  # (N, O): measured targets that are left out of `data.y`
+    outliers: np.ndarray | None = None  # (N, O): measured targets that are left out of `data.y`
     validation: "Problem | None" = None  # rows of the validation file, to watch during training
 
     @property
@@ -61,7 +61,7 @@ class Problem:
 
     @property
     def is_large(self) -> bool:
-        return self.on_disk is not None or self.row_count > MANY_ROWS
+        return self.on_disk is not None or self.row_count > CROSS_VALIDATED_ROWS
 
     @cached_property
     def y(self) -> np.ndarray:
