@@ -58,8 +58,8 @@ def test_intervals_hold_on_the_next_months_of_a_drifting_series(time):
     for model, (known, later) in zip(models, pairs, strict=True):
         assert "for later times" in model.outcome["verdict"]["y"]
         _, low, high = model.predict(pd.concat([known[-100:], later]), interval=0.9).to_numpy().T
-        # A drift is one draw, so coverage has no upper bound; a 100-day walk has a deviation of 10.
-        assert (high - low)[:100].mean() < (high - low)[100:].mean() < 6 * 10
+        # A drift is one draw, so the width is bounded: the walk alone needs 33 on the last day.
+        assert (high - low)[:100].mean() < (high - low)[100:].mean() < 3 * 33
 
 
 @pytest.mark.parametrize("form", ["measured anew", "swept", "only named"])

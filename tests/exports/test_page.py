@@ -213,7 +213,7 @@ def test_wrong_intervals_fail_the_self_check(model, monkeypatch):
     program("node", "nodejs")
     wider = tuple(replace(own, ratios=2 * own.ratios) for own in model.fitted.calibrations)
     wrong, data = replace(model.fitted, calibrations=wider), page_format.page_data
-    monkeypatch.setattr(page_format, "page_data", lambda own: data(type(own)(wrong)))
+    monkeypatch.setattr(page_format, "page_data", lambda own: data(type(own)(wrong, own.config)))
     with pytest.raises(ValueError, match="intervals differ"):
         model.export("html", "m.html")
     assert not Path("m.html").exists()

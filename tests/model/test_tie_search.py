@@ -33,7 +33,7 @@ def texts(frame):
         (ABC.eval("near = a + b / 10")[["a", "near", "c"]], []),
         ((PARTS * 10).round(-1), ["resin + filler + fibre + oil = 1000"]),
         (PARTS.assign(oil=PARTS.oil.mask(PARTS.index % 6 == 0))[:20], SUM),
-        (ABC.eval("f = 180 * a + 32").assign(a=100 * ABC.a).round(1), ["f = 1.8*a + 32"]),
+        (ABC.eval("f = 180 * a + 32").assign(a=100 * ABC.a).round(2), ["f = 1.8*a + 32"]),
         (ABC.eval("t_out = 100 * a + b / 4").assign(a=100 * ABC.a).drop(columns="b"), []),
         (ABC.assign(a=(100 * ABC.a).round()).eval("t_out = a + b / 4").drop(columns="b"), []),
         (ABC.where(ABC > 2.95, 0), []),

@@ -1,4 +1,4 @@
-"""Seeded properties of the guesses: clean tables lose nothing, and names and units decide nothing."""
+"""Seeded properties: clean tables lose nothing, and names and units decide nothing."""
 
 import itertools
 

@@ -80,6 +80,8 @@ def test_a_model_of_each_format_still_predicts_the_same(version):
 def holds(new, old):
     if isinstance(old, dict):
         return all(holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
     return new == old
 
 

@@ -12,7 +12,7 @@ from tfann.auto.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_
 from tfann.auto.process import Process
 from tfann.model.fitted import HISTORY_COLUMNS, Forward
 from tfann.model.outcome import Stop
-from tfann.schema.folds import row_hashes
+from tfann.schema.folds import numbered, row_hashes
 from tfann.training.loop import Result
 from tfann.training.problem import ALL_ROWS, ORDER, Problem
 from tfann.training.session import Session
@@ -30,9 +30,11 @@ _THREADS = 5
 def evidence_of(problem: Problem, rows: np.ndarray, output: int) -> tuple[Evidence, float]:
     """With the target's mean. Exact copies of a row count only once."""
     values, y = problem.data.values[rows], problem.y[rows, output]
-    kept = np.unique(row_hashes(values, y[:, None]), return_index=True)[1]
+    kept = np.unique(numbered(row_hashes(values, y[:, None])), return_index=True)[1]
     rows, y, weights = rows[kept], y[kept], problem.data.weight[rows[kept]]
-    _, first, units = np.unique(row_hashes(values[kept]), return_index=True, return_inverse=True)
+    _, first, units = np.unique(
+        numbered(row_hashes(values[kept])), return_index=True, return_inverse=True
+    )
     totals, mean = np.bincount(units, weights), float(np.average(y, weights=weights))
     means = np.bincount(units, weights * y) / totals
     scatter, freedom = float(weights @ (y - means[units]) ** 2), len(y) - len(means)

@@ -7,7 +7,7 @@ import numpy as np
 from tfann.auto.families import LM_INPUTS, probes
 from tfann.model.network import Member, summed
 from tfann.notes import Severity, note
-from tfann.schema.folds import DEFAULT_FOLDS, Folds, dealt, row_hashes
+from tfann.schema.folds import DEFAULT_FOLDS, Folds, dealt, numbered, row_hashes
 from tfann.text import number, shown
 from tfann.training.candidate import Linear
 from tfann.training.problem import SUBSET, Problem
@@ -34,7 +34,7 @@ def warn_of_disagreement(problem: Problem, session: Session) -> None:
     schema = problem.schema
     if not schema.directions.any() or len(problem.data) < 2 * DEFAULT_FOLDS:
         return
-    units = np.unique(row_hashes(problem.data.values, problem.data.truth), return_inverse=True)[1]
+    units = numbered(row_hashes(problem.data.values, problem.data.truth))
     labels = dealt(units, DEFAULT_FOLDS, np.zeros(len(units)), problem.random(SUBSET))
     free = replace(problem, folds=Folds(labels, DEFAULT_FOLDS))
     is_wide = problem.data.x.shape[1] > LM_INPUTS  # principal components would blur one input

@@ -129,7 +129,7 @@ def _what_is_new(problem: Problem, labels: np.ndarray, alike: np.ndarray) -> str
 
     def is_new(values: np.ndarray) -> bool:
         known = [np.isin(values[labels == k], values[labels != k]) for k in np.unique(labels)]
-        return bool(np.concatenate(known).mean() < 0.5)
+        return bool(np.concatenate(known).mean() < 0.75)
 
     new = [index for index in alike if is_new(problem.data.values[:, index])]
     names = listed((shown(problem.schema.inputs[index].name) for index in new or alike), 3)

@@ -71,6 +71,12 @@ def row_hashes(*matrices: np.ndarray) -> np.ndarray:
     return hashes
 
 
+def numbered(keys: np.ndarray) -> np.ndarray:
+    """From 0, in the order in which they first occur, which no change of units can alter."""
+    _, first, units = np.unique(keys, return_index=True, return_inverse=True)
+    return first.argsort().argsort()[units]
+
+
 def streamed_labels(data: Dataset, folds: Folds, seed: int) -> np.ndarray:
     """Labels that depend on the row alone, so that they are the same in any block."""
     if folds.cuts is not None and data.keys is not None:
@@ -118,7 +124,7 @@ def dealt(
 def _units(data: Dataset, schema: Schema, config: Config, count: int) -> tuple[np.ndarray, Split]:
     """A number for each set of rows that must stay together."""
     keys = row_hashes(data.values) if data.keys is None else data.keys
-    units = np.unique(keys, return_inverse=True)[1]
+    units = numbered(keys)
     if config.group:
         return units, Split.BY_GROUP
     distinct = units.max() + 1

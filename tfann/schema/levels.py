@@ -154,7 +154,8 @@ def lookup(levels: Sequence[str], missing: Sequence[str]) -> Lookup:
     ]
     exact = _of_one_owner(others) | dict.fromkeys(("", *missing), np.nan) | codes
     strict = set(filter(_is_a_code, levels))
-    if "".join(strict).isupper() or "".join(strict).islower():  # so their case tells nothing
+    symbols = "".join(level for level in levels if level in strict or level.isupper())
+    if symbols.isupper() or symbols.islower():  # so their case tells nothing
         strict = set()
     loose = (text for text in exact if not _case_matters(text, words) and text not in strict)
     return Lookup(exact, _of_one_owner([(text.lower(), exact[text]) for text in loose]))
