@@ -1,17 +1,20 @@
-"""The deeper networks that `auto` trains on Keras. Only the table's size shapes them."""
+"""The deeper networks that `auto` trains on Keras, and when they are worth its start."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from tfann.auto.contest import Contest
 from tfann.auto.families import suits_lm
+from tfann.auto.level_effects import coded_features
 from tfann.model.outcome import Stop
-from tfann.schema.folds import DEFAULT_FOLDS
+from tfann.schema.folds import DEFAULT_FOLDS, FEW_SETTINGS
 from tfann.training.candidate import Candidate, Stepwise
 from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import Problem
+from tfann.training.repeats import count_settings
 from tfann.training.session import Session
 from tfann.training.solvers import adam
 
@@ -24,6 +27,11 @@ _AVERAGING = 0.99
 _NOISY_RISE = 2.0  # Adam's checks glance at a few rows, so less is no sign of divergence
 _LEAST_PATIENCE, _LEAST_RISE = 4, 0.03
 _TIME_SHARE = 0.6  # of what is left; the rest is for other families and for refitting
+_LEAST_GAIN, _CHANCE_GAIN = 0.03, 0.6  # of the error; the latter times the root of the rows
+_SMOOTH_LOSS = 1.05  # of the deep networks', up to which the small ones show a smooth law
+# A cautious guess at a usual run on two cores. The clock itself would make runs unrepeatable.
+_SECONDS, _SECONDS_PER_ROW, _MOST_SECONDS = 20, 0.005, 270
+_GPU_EFFORT, _MOST_EFFORT = 4, 8
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,7 @@ def adam_network(
     session: Session,
 ) -> Stepwise:
     """With the bins of `problem`, to be trained on the rows of `taught`."""
+    session.start_keras()
     from tfann.auto.binned_graph import BinnedGraph
     from tfann.training.solvers.descent import Descent
     from tfann.training.solvers.execution import Workload, plan_execution
@@ -82,19 +91,59 @@ def _family(problem: Problem, session: Session, recipe: AdamRecipe) -> Stepwise:
     return Stepwise(network.name, network.solver, plan, is_deep=True)
 
 
-def adam_families(
-    problem: Problem, session: Session, is_sparing: bool, favours_smooth: Callable[[], bool]
-) -> Iterator[Candidate]:
-    """For all targets. Bins catch sharp changes, and their absence smooth ones.
+def effort(problem: Problem, session: Session) -> int:
+    """How many times the usual work a large table may get."""
+    if problem.row_count < MANY_ROWS:
+        return 1
+    session.start_keras()
+    from tfann.backend.devices import has_real_gpu
 
-    `is_sparing` leaves out what adds little beside a Gaussian process or the levels' effects.
-    """
+    least = _GPU_EFFORT if session.device != "cpu" and has_real_gpu() else 1
+    usual = min(_SECONDS + _SECONDS_PER_ROW * problem.row_count, _MOST_SECONDS)
+    return min(max(int((session.time_limit or 0) / usual), least), _MOST_EFFORT)
+
+
+def process_gains(contest: Contest) -> bool:
+    """Whether the rough process lowers some target's error by more than chance would."""
+    problem, savable = contest.problem, contest.among([e.can_be_saved for e in contest.entries])
+    with_it, without = (each.blend().mean_squares(problem) for each in (contest, savable))
+    least = max(_LEAST_GAIN, _CHANCE_GAIN / math.sqrt(problem.row_count))
+    least = least if not any(entry.is_deep for entry in contest.entries) else _LEAST_GAIN / 3
+    return bool((with_it < (1 - least) ** 2 * without).any())
+
+
+def _keras_pays(contest: Contest) -> bool:
+    """The rough process tells, where the quick families have had their turn at every target."""
+    problem, others = contest.problem, contest.entries[len(contest.baselines) :]
+    fitted = [np.isfinite(entry.outputs[0]) for entry in others if entry.can_be_saved]
+    has_process = any(not entry.can_be_saved for entry in others)
+    can_tell = has_process and np.any(fitted, axis=0).all() and not coded_features(problem)
+    return not can_tell or problem.row_count >= MANY_ROWS or process_gains(contest)
+
+
+def _favours_smooth(contest: Contest) -> bool:
+    """Whether the small networks do about as well as the binned ones."""
+    small = contest.among([e.can_be_saved and not e.is_deep for e in contest.entries])
+    deep = contest.among([e.is_deep or e is contest.entries[0] for e in contest.entries])
+    return small.loss() <= _SMOOTH_LOSS * deep.loss()
+
+
+def deep_networks(contest: Contest, session: Session) -> Iterator[Candidate]:
+    """For all targets. Bins catch sharp changes, and their absence smooth ones."""
+    problem = contest.problem
+    # Held-out repeats would not stop them from wandering between the settings.
+    is_sparse = problem.repeats is not None or count_settings(problem) < FEW_SETTINGS
+    if (is_sparse and suits_lm(problem)) or not _keras_pays(contest):
+        return
+    # Beside a process or the levels' effects, the longer runs add little.
+    has_process = not all(entry.can_be_saved for entry in contest.entries)
+    is_sparing = contest.effort == 1 and (has_process or bool(coded_features(problem)))
     suits_bins = 0 < len(problem.schema.smooth_features) <= _MOST_BINNED
     has_many_rows, prefers_wide = problem.row_count >= MANY_ROWS, problem.row_count >= _WIDE_ROWS
     if suits_bins and not (is_sparing and prefers_wide):
         yield _family(problem, session, _BRIEF if is_sparing else _BINNED)
     if has_many_rows and (prefers_wide or not is_sparing):
         yield _family(problem, session, _WIDE)
-    may_gain = has_many_rows and (not is_sparing or favours_smooth())
+    may_gain = has_many_rows and (not is_sparing or _favours_smooth(contest))
     if may_gain or not suits_bins or not suits_lm(problem):
         yield _family(problem, session, _PLAIN)

@@ -10,18 +10,19 @@ from tfann.auto.kernel_family import KernelFamily
 from tfann.training.candidate import Candidate, HeldOut, Linear, Stepwise, held_out
 from tfann.training.loop import Result
 from tfann.training.problem import Problem
+from tfann.training.quadratic import Quadratic
 from tfann.training.session import Session
 
-_FAVOUR, _MOST_FAVOUR = 0.8, 0.03  # the former is divided by the root of the rows
+_CLEARLY = 1.03  # a ratio of errors
 
 
 @dataclass(frozen=True)
 class Entry:
     """A contender after cross-validation."""
 
-    candidate: Candidate | KernelFamily
+    candidate: Candidate
     result: Result
-    outputs: np.ndarray  # (M, O), held out
+    outputs: np.ndarray  # (M, O), held out; NaN for a target in which it takes no part
 
     @property
     def can_be_saved(self) -> bool:
@@ -31,89 +32,77 @@ class Entry:
     def is_deep(self) -> bool:
         return isinstance(self.candidate, Stepwise) and self.candidate.is_deep
 
-    @property
-    def is_small(self) -> bool:
-        return self.can_be_saved and not self.is_deep
-
 
 @dataclass
 class Contest:
-    """Its first entry is always the linear one."""
-
     problem: Problem
     folds: list[int]
     entries: list[Entry]
+    baselines: tuple[np.ndarray, ...]  # the outputs of the first entries
     held: HeldOut
+    effort: int  # times the usual work
 
-    def enter(
-        self,
-        candidates: Iterator[Candidate | KernelFamily],
-        session: Session,
-        stage: tuple[float, float],
-    ) -> None:
-        """As many as there is time for. `stage` is their part of the job's progress."""
-        sessions = session.stages(*stage)
+    def enter(self, candidates: Iterator[Candidate], session: Session) -> None:
+        """As many as there is time for."""
+        sessions = session.stages(*session.stage)
         while not session.is_late and (candidate := next(candidates, None)):
             result = candidate.fit(self.folds, next(sessions), self.loss())
             self.entries.append(Entry(candidate, result, candidate.held_outputs(result)))
 
-    def without_processes(self) -> "Contest":
-        """They stay in the list, and get no share."""
-        entries = [
-            entry if entry.can_be_saved else replace(entry, outputs=entry.outputs * np.nan)
-            for entry in self.entries
-        ]
+    def among(self, takes_part: np.ndarray | list[bool]) -> "Contest":
+        """By entry, or by entry and output. The others stay in the list, and get no share."""
+        pairs = zip(self.entries, takes_part, strict=True)
+        entries = [replace(e, outputs=np.where(part, e.outputs, np.nan)) for e, part in pairs]
         return replace(self, entries=entries)
+
+    def savable(self) -> "Contest":
+        """A target for which a baseline clearly beats the blend gets that baseline alone."""
+        contest = self.among([entry.can_be_saved for entry in self.entries])
+        if self.problem.objective.loss != "squared":
+            return contest
+        errors = np.array([self.errors(outputs) for outputs in self.baselines])
+        is_beaten = _CLEARLY * errors.min(axis=0) < self.errors(contest.honest_outputs().outputs)
+        is_best = np.arange(len(self.entries))[:, None] == errors.argmin(axis=0)
+        return contest.among(is_best | ~is_beaten)
 
     def _outputs(self) -> np.ndarray:
         return np.array([entry.outputs for entry in self.entries])
 
-    def _judged(self) -> np.ndarray:
-        """The outputs by which shares are chosen, where a process's errors count a little less.
-
-        The networks were stopped by these very rows, and gain less than it from the last fold.
-        """
-        outputs, y = self._outputs(), self.problem.y[self.held.rows]
-        favour = min(_FAVOUR / np.sqrt(self.problem.row_count), _MOST_FAVOUR)
-        is_process = np.array([not entry.can_be_saved for entry in self.entries])
-        outputs[is_process] -= favour * (outputs[is_process] - y)
-        return outputs
-
     def shares(self) -> np.ndarray:
-        return blend_shares(self.problem, self._judged(), self.held.rows)
+        return blend_shares(self.problem, self._outputs(), self.held.rows)
 
-    def blend(self) -> np.ndarray:
-        return blended(self._outputs(), self.shares())
+    def blend(self) -> HeldOut:
+        return replace(self.held, outputs=blended(self._outputs(), self.shares()))
 
     def loss(self) -> float:
         weight = self.problem.data.weight[self.held.rows].sum()
-        return self.problem.loss_sum(self.blend(), self.held.rows) / max(weight, 1e-300)
+        return self.problem.loss_sum(self.blend().outputs, self.held.rows) / max(weight, 1e-300)
 
-    def mean_squares(self) -> np.ndarray:
-        """Of each output's errors, as they are judged."""
-        outputs = blended(self._judged(), self.shares())
-        return replace(self.held, outputs=outputs).mean_squares(self.problem)
-
-    def errors(self) -> np.ndarray:
-        """Each target's squared errors in the user's units."""
-        data, rows = self.problem.data, self.held.rows
-        errors = self.problem.schema.decode(self.blend()) - data.truth[rows]
-        return np.nansum(errors**2 * data.weight[rows, None], axis=0)
-
-    def fold_shares(self, fold: int) -> np.ndarray:
-        """Those that the other rows choose."""
-        rows, own = self.held.rows, self.held.folds == fold
-        others = ~np.isin(rows, rows[own]) if len(self.folds) > 1 else own
-        return blend_shares(self.problem, self._judged()[:, others], rows[others])
+    def errors(self, outputs: np.ndarray) -> np.ndarray:
+        """Each target's, in the user's units, up to a factor."""
+        problem, rows = self.problem, self.held.rows
+        with np.errstate(over="ignore"):
+            squares = (problem.schema.decode(outputs) - problem.data.truth[rows]) ** 2
+        return np.sqrt(np.nansum(squares * problem.cell_weights[rows], axis=0))
 
     def honest_outputs(self) -> HeldOut:
-        outputs = self._outputs()
-        parts = (blended(outputs[:, self.held.folds == f], self.fold_shares(f)) for f in self.folds)
-        return replace(self.held, outputs=np.concatenate(list(parts)))
+        """Each fold is blended with the shares that the other rows choose."""
+        outputs, rows, parts = self._outputs(), self.held.rows, []
+        for is_held in (self.held.folds == fold for fold in self.folds):
+            others = ~np.isin(rows, rows[is_held]) if len(self.folds) > 1 else is_held
+            shares = blend_shares(self.problem, outputs[:, others], rows[others])
+            parts.append(blended(outputs[:, is_held], shares))
+        return replace(self.held, outputs=np.concatenate(parts))
 
 
-def open_contest(problem: Problem, folds: list[int], session: Session) -> Contest:
-    candidate = Linear(problem)
-    result = candidate.fit(folds, session)
-    entry = Entry(candidate, result, candidate.held_outputs(result))
-    return Contest(problem, folds, [entry], held_out(problem, folds, entry.outputs))
+def open_contest(problem: Problem, folds: list[int], effort: int, session: Session) -> Contest:
+    """With the baselines, which are fitted however late it is."""
+    candidates: list[Candidate] = [Linear(problem)]
+    if Quadratic.suits(problem):
+        candidates.append(Quadratic(problem))
+    fits = [(candidate, candidate.fit(folds, session)) for candidate in candidates]
+    entries = [Entry(candidate, fit, candidate.held_outputs(fit)) for candidate, fit in fits]
+    baselines = tuple(entry.outputs for entry in entries)
+    return Contest(
+        problem, folds, entries, baselines, held_out(problem, folds, baselines[0]), effort
+    )

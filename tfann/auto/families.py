@@ -1,11 +1,13 @@
-"""The contenders of `auto` that run in NumPy. Only the table's size shapes them."""
+"""The contenders of `auto` that run in NumPy, each with the condition under which it is tried."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+from tfann.auto.contest import Contest
 from tfann.auto.kernel_family import KernelFamily
 from tfann.auto.level_effects import (
     coded_features,
@@ -14,12 +16,16 @@ from tfann.auto.level_effects import (
 )
 from tfann.auto.projected import Projected
 from tfann.auto.screening import MOST_CHOSEN, selection, useful_features
-from tfann.auto.standards import count_standards
+from tfann.auto.smooth_family import SmoothFamily, standard_features
 from tfann.model.network import Member, Stack, linear
 from tfann.model.outcome import Stop
+from tfann.schema.dataset import digest
+from tfann.schema.folds import FEW_SETTINGS
 from tfann.training.candidate import Candidate, Stepwise
 from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
+from tfann.training.repeats import count_settings, near_repeats
+from tfann.training.session import Session
 from tfann.training.solvers.lm import Lm
 from tfann.training.solvers.lm_network import LmNetwork
 
@@ -32,7 +38,9 @@ _LM_PLAN = Plan(
 )
 _LEADING_SHARE = 0.6  # of the blend
 _KERNEL_FEATURES = 400
-_STANDARDS_PER_UNIT, _STANDARD_STEPS = 3, 100
+_SETTINGS_PER_UNIT, _TANH_SETTINGS = 3, 40
+_SMOOTH_ROWS, _SMOOTH_FEATURES, _DEGREE = 300, 20, 4
+_LONG_TAIL = 4  # deviations
 
 
 @dataclass(frozen=True)
@@ -42,10 +50,10 @@ class LmRecipe:
     steps: int
 
 
-_QUICK = (LmRecipe((16,), "softplus", 60), LmRecipe((12, 12), "tanh", 100))
+_SOFTPLUS, _TANH = LmRecipe((16,), "softplus", 60), LmRecipe((12, 12), "tanh", 100)
 _PROBE = LmRecipe((12, 8), "tanh", 40)
 _PROBE_WORK, _LEAST_PROBE_ROWS = 5e5, 400  # rows x outputs x (inputs + 12)^2: under a second
-_PROJECTED, _PROJECTED_ROWS, _PROJECTED_TIME_SHARE = LmRecipe((16,), "softplus", 60), 1500, 0.1
+_PROJECTED_ROWS, _PROJECTED_TIME_SHARE = 1500, 0.1
 _FOLLOW_UP = LmRecipe((12, 12), "silu", 150)
 
 
@@ -104,44 +112,81 @@ def _lm_family(
     return Stepwise(_for(name, problem, output), solver, plan, outputs=(output,))
 
 
-def _smooth_recipes(standards: int) -> tuple[LmRecipe, ...]:
-    units = max((standards - 2) // _STANDARDS_PER_UNIT, 1)
-    return tuple(LmRecipe((n,), "softplus", _STANDARD_STEPS) for n in sorted({1, units}))
+def _recipes(problem: Problem) -> list[LmRecipe]:
+    """With too few units to wander between a few settings."""
+    settings = count_settings(problem)
+    units = int(np.clip((settings - 2) // _SETTINGS_PER_UNIT, 1, _SOFTPLUS.widths[0]))
+    others = [replace(_SOFTPLUS, widths=(1,))] if 1 < units and settings < FEW_SETTINGS else []
+    return [
+        replace(_SOFTPLUS, widths=(units,)),
+        *([_TANH] if settings >= _TANH_SETTINGS else others),
+    ]
 
 
-def probes(problem: Problem) -> list[Candidate]:
-    """Cheap networks, one for each of a few outputs, that learn rows by heart as any would."""
-    count = problem.schema.output_count
-    if count > _LM_TARGETS:
-        return []
-    problem = replace(problem, objective=Objective("squared", is_mean=True))
+def probes(problem: Problem) -> Iterator[list[Candidate]]:
+    """Cheap models that learn rows by heart as any would. Each is a sum of one for each output."""
+    outputs = range(problem.schema.output_count)
+    if len(outputs) > _LM_TARGETS:
+        return
+    objective, repeats = Objective("squared", is_mean=True), near_repeats(problem)
+    problem = replace(problem, objective=objective, repeats=repeats)
     projection = _projection(problem)
-    inputs = _input_count(problem, projection)
-    rows = int(np.clip(_PROBE_WORK / (count * (inputs + 12) ** 2), _LEAST_PROBE_ROWS, _LM_ROWS))
-    recipe = _smooth_recipes(standards)[-1] if (standards := count_standards(problem)) else _PROBE
-    families = (_lm_family(problem, output, recipe, projection, rows) for output in range(count))
-    return [replace(family, plan=Plan(recipe.steps, glances=True)) for family in families]
+    work = len(outputs) * (_input_count(problem, projection) + 12) ** 2
+    rows = int(np.clip(_PROBE_WORK / work, _LEAST_PROBE_ROWS, _LM_ROWS))
+    recipe = _PROBE if count_settings(problem) >= FEW_SETTINGS else _recipes(problem)[0]
+    networks = (_lm_family(problem, output, recipe, projection, rows) for output in outputs)
+    yield [replace(network, plan=Plan(recipe.steps, glances=True)) for network in networks]
+    if repeats is not None and _suits_smooth(problem):
+        yield [SmoothFamily("probe", problem, [output], _DEGREE, False) for output in outputs]
 
 
 def suits_lm(problem: Problem) -> bool:
     return problem.objective.loss == "squared" and problem.schema.output_count <= _LM_TARGETS
 
 
-def _lm_families(problem: Problem, recipes: tuple[LmRecipe, ...]) -> Iterator[Stepwise]:
-    projection = _projection(problem)
-    for output in range(problem.schema.output_count):
-        for recipe in recipes:
-            yield _lm_family(problem, output, recipe, projection)
+def small_networks(contest: Contest, session: Session) -> Iterator[Candidate]:
+    """For one target each. They win on smooth laws and little noise."""
+    problem = contest.problem
+    if suits_lm(problem):
+        projection, outputs = _projection(problem), range(problem.schema.output_count)
+        for output, recipe in product(outputs, _recipes(problem)):
+            # The targets tell a run from its namesake with other logarithms or outliers.
+            yield replace(_lm_family(problem, output, recipe, projection), tag=digest(problem.y))
 
 
-def quick_families(problem: Problem, standards: int | None, label: str) -> Iterator[Candidate]:
-    """Small networks for one target each. They win on smooth laws and little noise.
+def _suits_smooth(problem: Problem) -> bool:
+    """A polynomial would run away in a long tail."""
+    if problem.is_large or problem.data.x.shape[1] > _SMOOTH_FEATURES:
+        return False
+    (center, scale), numbers = standard_features(problem), problem.schema.smooth_features
+    reach = np.abs(problem.data.x - center)[:, numbers] / scale[numbers]
+    return problem.objective.loss == "squared" and bool(numbers) and reach.max() < _LONG_TAIL
 
-    For a few `standards` or settings, they have too few units to make a step of each.
-    """
-    if suits_lm(problem) or standards:
-        families = _lm_families(problem, _smooth_recipes(standards) if standards else _QUICK)
-        yield from (replace(family, label=label) for family in families)
+
+def _is_measured_in_every_fold(contest: Contest, output: int) -> bool:
+    weights = contest.problem.cell_weights[:, output]
+    return all(weights[contest.problem.train_rows(fold)].any() for fold in contest.folds)
+
+
+def smooth_processes(contest: Contest, session: Session) -> Iterator[Candidate]:
+    """They win on few rows. Many targets share a kernel, as far as they share their rows."""
+    problem, groups = contest.problem, dict[object, list[int]]()
+    has_few_rows = problem.row_count <= _SMOOTH_ROWS
+    if not _suits_smooth(problem) or (suits_lm(problem) and not has_few_rows):
+        return
+    for output, is_measured in enumerate(problem.cell_weights.T > 0):
+        if _is_measured_in_every_fold(contest, output):
+            groups.setdefault(output if suits_lm(problem) else is_measured.tobytes(), []).append(
+                output
+            )
+    for outputs in groups.values():
+        names = ("smooth Gaussian process", "polynomial")
+        process, polynomial = (
+            _for(n, problem, outputs[0]) if len(outputs) == 1 else n for n in names
+        )
+        yield SmoothFamily(process, problem, outputs, 2, has_exponential=True)
+        if has_few_rows:
+            yield SmoothFamily(polynomial, problem, outputs, _DEGREE, has_exponential=False)
 
 
 def _projected(
@@ -149,16 +194,17 @@ def _projected(
 ) -> Projected:
     def family(fold: int) -> Stepwise:
         # A fixed number of steps: each fold runs alone, and must not stop by its own held rows.
-        plan = Plan(_PROJECTED.steps, glances=True, time_share=_PROJECTED_TIME_SHARE)
-        network = _lm_family(problem, output, _PROJECTED, projection(fold), _PROJECTED_ROWS)
+        plan = Plan(_SOFTPLUS.steps, glances=True, time_share=_PROJECTED_TIME_SHARE)
+        network = _lm_family(problem, output, _SOFTPLUS, projection(fold), _PROJECTED_ROWS)
         return replace(network, plan=plan)
 
-    name = _for(f"{_PROJECTED.widths[0]} {_PROJECTED.activation} on {words}", problem, output)
+    name = _for(f"{_SOFTPLUS.widths[0]} {_SOFTPLUS.activation} on {words}", problem, output)
     return Projected(name, problem, output, family)
 
 
-def level_families(problem: Problem) -> Iterator[Candidate]:
+def level_effects(contest: Contest, session: Session) -> Iterator[Candidate]:
     """No other family can tell all the levels apart."""
+    problem = contest.problem
     if coded_features(problem):
         others = _principal_axes(problem, other_features(problem))
         for output in range(problem.schema.output_count):
@@ -166,8 +212,9 @@ def level_families(problem: Problem) -> Iterator[Candidate]:
             yield _projected(problem, output, "the levels' effects", effects)
 
 
-def screened_families(problem: Problem) -> Iterator[Candidate]:
+def screened_networks(contest: Contest, session: Session) -> Iterator[Candidate]:
     """Principal components would drown a few useful inputs in the noise of the others."""
+    problem = contest.problem
     if not suits_lm(problem) or problem.data.x.shape[1] <= LM_INPUTS:
         return
     x = problem.data.x[problem.sample(_GLANCED_ROWS)]
@@ -179,14 +226,21 @@ def screened_families(problem: Problem) -> Iterator[Candidate]:
             yield _projected(problem, output, "a few inputs", partial(selection, problem, output))
 
 
-def follow_up_families(problem: Problem, quick_shares: np.ndarray) -> Iterator[Candidate]:
-    """Worth their time only for the targets on which the quick families lead."""
-    for output in np.flatnonzero(quick_shares > _LEADING_SHARE):
-        yield _lm_family(problem, int(output), _FOLLOW_UP, _projection(problem))
-
-
-def kernel_families(problem: Problem) -> Iterator[KernelFamily]:
-    """They win where near rows say more than any trend does."""
-    if suits_lm(problem) and not problem.is_large and problem.data.x.shape[1] <= _KERNEL_FEATURES:
-        for output in range(problem.schema.output_count):
+def rough_processes(contest: Contest, session: Session) -> Iterator[Candidate]:
+    """They win where near rows say more than any trend does. Of many targets, a few are tried."""
+    problem, count = contest.problem, contest.problem.schema.output_count
+    is_small = not problem.is_large and problem.data.x.shape[1] <= _KERNEL_FEATURES
+    is_tried = suits_lm(problem) or any(
+        isinstance(e.candidate, SmoothFamily) for e in contest.entries
+    )
+    for output in range(count) if suits_lm(problem) else (count // 4, 3 * count // 4):
+        if is_small and is_tried and _is_measured_in_every_fold(contest, output):
             yield KernelFamily(_for("Gaussian process", problem, output), problem, output)
+
+
+def follow_ups(contest: Contest, session: Session) -> Iterator[Candidate]:
+    """Worth their time only for the targets on which the small networks lead by far."""
+    is_small = [isinstance(e.candidate, Stepwise) and not e.is_deep for e in contest.entries]
+    for output in np.flatnonzero(contest.shares()[is_small].sum(axis=0) > _LEADING_SHARE).tolist():
+        if count_settings(contest.problem) >= _TANH_SETTINGS:
+            yield _lm_family(contest.problem, output, _FOLLOW_UP, _projection(contest.problem))

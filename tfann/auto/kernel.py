@@ -6,12 +6,14 @@ and then mixes the curves a little, since sums and ratios of inputs often matter
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
+from tfann.schema.folds import numbered, row_hashes
+from tfann.training.problem import Problem
 from tfann.training.solvers.adam import Adam
 
 _PARTS = 2
@@ -211,10 +213,29 @@ class Evidence:
     """Distinct rows. Repeats of one count as their mean, and their scatter shows the noise."""
 
     x: np.ndarray
-    y: np.ndarray  # about its mean
+    y: np.ndarray  # (N, T), about its mean
     weights: np.ndarray
     scatter: float = 0.0  # the weighted sum of squares of repeats about their means
     freedom: int = 0  # of that sum
+
+    def rescaled(self, center: np.ndarray, scale: np.ndarray) -> "Evidence":
+        return replace(self, x=(self.x - center) / scale)
+
+
+def evidence_of(
+    problem: Problem, fold: int, outputs: list[int], most: int
+) -> tuple[Evidence, np.ndarray]:
+    """From at `most` so many training rows, with the targets' means. Copies count only once."""
+    rows = problem.train_rows(fold)
+    rows = problem.at_most(rows[problem.cell_weights[rows, outputs[0]] > 0], most, fold)
+    x, y = problem.averaged(problem.data.x, rows).astype(float), problem.y[rows][:, outputs]
+    kept = np.unique(numbered(row_hashes(x, y)), return_index=True)[1]
+    x, y, weights = x[kept], y[kept], problem.data.weight[rows[kept]]
+    _, first, units = np.unique(numbered(row_hashes(x)), return_index=True, return_inverse=True)
+    totals, mean = np.bincount(units, weights), np.average(y, 0, weights)
+    means = np.array([np.bincount(units, weights * column) / totals for column in y.T]).T
+    scatter = float((weights @ (y - means[units]) ** 2).sum())
+    return Evidence(x[first], means - mean, totals, scatter, len(y) - len(means)), mean
 
 
 @dataclass(frozen=True)
@@ -233,7 +254,7 @@ def fit_kernel(
     is_late: Callable[[], bool],
 ) -> Kernel:
     """Of many rows, steps take turns on a sample, for the trend, and on a neighbourhood."""
-    x, y, weights = rows.x, rows.y, rows.weights
+    x, y, weights = rows.x, rows.y[:, 0], rows.weights
     settings, rule, climbs = _Settings(ramps), Adam(recipe.rate, recipe.steps), ramps(x)
     slots = [np.zeros(len(settings.pace)) for _ in rule.slots]
     for step, rates in enumerate(rule.rates(np.arange(recipe.steps), 1.0)):

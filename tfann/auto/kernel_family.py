@@ -1,4 +1,4 @@
-"""A Gaussian process as a candidate. Only a network that it has taught can take its share."""
+"""The rough Gaussian process as a candidate. It holds the rows, so it must be distilled."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,11 +8,10 @@ from threading import Event
 
 import numpy as np
 
-from tfann.auto.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
+from tfann.auto.kernel import Kernel, KernelRecipe, evidence_of, fit_kernel, place_ramps
 from tfann.auto.process import Process
-from tfann.model.fitted import HISTORY_COLUMNS, Forward
+from tfann.model.fitted import Forward
 from tfann.model.outcome import Stop
-from tfann.schema.folds import numbered, row_hashes
 from tfann.training.loop import Result
 from tfann.training.problem import ALL_ROWS, ORDER, Problem
 from tfann.training.session import Session
@@ -27,20 +26,6 @@ _TIME_SHARE = 0.25
 _THREADS = 5
 
 
-def evidence_of(problem: Problem, rows: np.ndarray, output: int) -> tuple[Evidence, float]:
-    """With the target's mean. Exact copies of a row count only once."""
-    values, y = problem.data.values[rows], problem.y[rows, output]
-    kept = np.unique(numbered(row_hashes(values, y[:, None])), return_index=True)[1]
-    rows, y, weights = rows[kept], y[kept], problem.data.weight[rows[kept]]
-    _, first, units = np.unique(
-        numbered(row_hashes(values[kept])), return_index=True, return_inverse=True
-    )
-    totals, mean = np.bincount(units, weights), float(np.average(y, weights=weights))
-    means = np.bincount(units, weights * y) / totals
-    scatter, freedom = float(weights @ (y - means[units]) ** 2), len(y) - len(means)
-    return Evidence(problem.data.x[rows[first]], means - mean, totals, scatter, freedom), mean
-
-
 @dataclass(frozen=True)
 class KernelFamily:
     name: str
@@ -53,18 +38,12 @@ class KernelFamily:
     def _kernel(self, fold: int, recipe: KernelRecipe, is_late: Callable[[], bool]) -> Kernel:
         problem = self.problem
         most = max(_SETTING_VALUES // problem.data.x.shape[1], recipe.rows)
-        rows, _ = evidence_of(
-            problem, problem.at_most(self._measured(fold), most, fold), self.output
-        )
+        rows, _ = evidence_of(problem, fold, [self.output], most)
         ramps = place_ramps(rows.x, problem.schema.smooth_features, recipe.ramps)
         return fit_kernel(ramps, rows, recipe, problem.random(ORDER, fold), is_late)
 
-    def _measured(self, fold: int) -> np.ndarray:
-        rows = self.problem.train_rows(fold)
-        return rows[self.problem.cell_weights[rows, self.output] > 0]
-
     def _conditioned(self, kernel: Kernel, fold: int) -> Forward:
-        rows, mean = evidence_of(self.problem, self._measured(fold), self.output)
+        rows, mean = evidence_of(self.problem, fold, [self.output], len(self.problem.data))
         process = Process(kernel, rows, self.problem.random(ORDER, fold))
         placement = np.eye(self.problem.schema.output_count)[self.output]
         return lambda x: np.outer(process(x) + mean, placement)
@@ -79,7 +58,7 @@ class KernelFamily:
         shared = self._kernel(folds[0], _SHARED, is_late) if is_shared else None
 
         def fit_fold(fold: int) -> None:
-            if not is_late() and len(self._measured(fold)):
+            if not is_late():
                 kernel = shared or self._kernel(fold, _OWN, is_late)
                 x = self.problem.data.x[self.problem.held_rows(fold)]
                 self._kernels[fold], self._held[fold] = kernel, self._conditioned(kernel, fold)(x)
@@ -104,11 +83,9 @@ class KernelFamily:
             session.journal.record(
                 names[fold], self._kernels[fold].arrays() | {"held": self._held[fold]}
             )
-        stop, history = (
-            Stop.TIME_LIMIT if is_late else Stop.TOTAL_STEP,
-            np.empty((0, len(HISTORY_COLUMNS))),
+        return Result(
+            {"fold": np.array(folds)}, stop=Stop.TIME_LIMIT if is_late else Stop.CONVERGED
         )
-        return Result({"fold": np.array(folds)}, 0, stop, history)
 
     def held_outputs(self, result: Result) -> np.ndarray:
         problem, folds = self.problem, result.state["fold"].tolist()
@@ -118,20 +95,17 @@ class KernelFamily:
             found[:, self.output] = np.concatenate([self._held[f] for f in folds])[:, self.output]
         return found
 
-    @property
-    def is_fitted(self) -> bool:
-        return bool(self._kernels)
-
-    def copies(self, fold: int) -> list[Forward]:
-        """That of a fold or, for all rows, several with the settings of one fold each."""
-        if fold != ALL_ROWS:
-            return [self._conditioned(self._kernels[fold], fold)]
+    def refit(self, result: Result, session: Session) -> Result:
+        """Several copies, each with the settings of one fold."""
         assert self.problem.folds is not None
-        count = int(np.clip(_COPY_VALUES // self.problem.data.x.size, 1, self.problem.folds.count))
+        count = np.clip(_COPY_VALUES // self.problem.data.x.size, 1, self.problem.folds.count)
         count = 1 if self.problem.row_count >= _SHARING_ROWS else count
-        return [
-            self._conditioned(self._kernels[f], ALL_ROWS) for f in sorted(self._kernels)[:count]
-        ]
+        return Result({"fold": np.full(count, ALL_ROWS), "settings": result.state["fold"][:count]})
+
+    def members(self, result: Result) -> list[list[Forward]]:
+        folds = result.state["fold"].tolist()
+        pairs = zip(result.state.get("settings", folds), folds, strict=True)
+        return [[self._conditioned(self._kernels[source], fold)] for source, fold in pairs]
 
     def places(self) -> np.ndarray:
         """(N, F): the rows, spaced by how alike it expects their targets to be."""

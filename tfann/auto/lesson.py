@@ -1,13 +1,10 @@
 """Made-up rows near the real ones, with a teacher's answers, for a network to learn from."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from tfann.schema.dataset import Dataset
-from tfann.schema.folds import Folds
 from tfann.training.problem import MADE_UP, Objective, Problem
 
-MOST_VALUES = 4e7  # of the made-up rows' features
 _NEIGHBOURS = 8
 _SEARCH_AXES, _SEARCH_SLACK = 10, 0.5  # roughly the nearest will do, and a tree needs few axes
 _AXIS_ROWS = 1000
@@ -18,6 +15,8 @@ _FAR = 0.05  # of them pair a row with any other, so that the gaps in the data a
 
 def _neighbours(places: np.ndarray) -> np.ndarray:
     """(N, K): each row's nearest, itself included."""
+    from scipy.spatial import KDTree
+
     if places.shape[1] > _SEARCH_AXES:
         some = places[:: len(places) // _AXIS_ROWS + 1]
         axes = np.linalg.svd(some - some.mean(axis=0), full_matrices=False)[2]
@@ -31,10 +30,10 @@ def _neighbours(places: np.ndarray) -> np.ndarray:
 def made_up_features(
     problem: Problem, real: np.ndarray, places: np.ndarray, count: int
 ) -> np.ndarray:
-    """(count, F), where rows like the `real` ones are likely. `places` says which are near."""
+    """(count, F): one beside each of the `real` rows in turn. `places` says which are near."""
     values, neighbours = problem.data.values[real], _neighbours(places[real])
     rng = problem.random(MADE_UP, len(real))
-    rows = rng.permutation(np.arange(count) % len(values))
+    rows = np.arange(count) % len(values)
     partners = neighbours[rows, rng.integers(-neighbours.shape[1] + 1, 0, count)]
     partners = np.where(rng.random(count) < _FAR, rng.integers(len(values), size=count), partners)
     own, other = values[rows], values[partners]
@@ -46,23 +45,11 @@ def made_up_features(
     return problem.schema.encode(values, np.float32)
 
 
-class _Blocks(Folds):
-    """Each copy trains on its own rows alone, and holds none out."""
-
-    def trains(self, fold: int, labels: np.ndarray | None = None) -> np.ndarray:
-        return self.labels == fold
-
-    def held(self, fold: int) -> np.ndarray:
-        return np.empty(0, int)
-
-
-def lesson(problem: Problem, x: list[np.ndarray], outputs: list[np.ndarray]) -> Problem:
-    """To give those outputs for those features. Of several blocks, copy k has the k-th."""
-    labels = np.repeat(np.arange(len(x)), list(map(len, x)))
-    features, y, loss = np.concatenate(x), np.concatenate(outputs), "squared"
+def lesson(problem: Problem, x: np.ndarray, y: np.ndarray) -> Problem:
+    """To give those outputs for those features."""
+    loss = "squared"
     if problem.schema.classes:
         y, loss = problem.schema.decode(y), "cross_entropy"
     # Its scores are never shown, so the features and outputs may stand in for the user's values.
-    data = Dataset(features, y, features, y, np.ones(len(y)), None, labels)
-    folds = _Blocks(labels, len(x)) if len(x) > 1 else None
-    return Problem(problem.schema, data, Objective(loss, is_mean=True), problem.seed, folds=folds)
+    data = Dataset(x, y, x, y, np.ones(len(y)), None, np.arange(len(y)))
+    return Problem(problem.schema, data, Objective(loss, is_mean=True), problem.seed)

@@ -6,15 +6,15 @@ target has no such gap, and a real peak shows in several neighbours or can be le
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 
 from tfann.auto.contest import Contest
 from tfann.auto.kernel import squared_distances
-from tfann.auto.kernel_family import KernelFamily
 from tfann.model.network import summed
+from tfann.notes import note
 from tfann.schema.features import scaled_target
+from tfann.text import counted, listed, shown
 from tfann.training.problem import Problem
 
 _LEAST_ROWS = 10
@@ -31,6 +31,7 @@ _REPEATED = 0.3  # of the rows, from which one value, such as 0, is a case of it
 _NEIGHBOURS, _SHARED, _LEARNED = 4, 0.25, 0.5  # the latter two are shares of a row's error
 _RIDGE_ROWS, _RIDGE_INPUTS = 3, 30
 _REMOTE, _SPACING_ROWS = 4.0, 200  # times the usual distance to those neighbours
+_SAME, _NAMED_LINES = 1e-9, 40  # the former is a repeat's squared distance
 _ROUNDS, _STRAIGHTENED = 3, 0.8  # the latter is a ratio of usual errors
 
 
@@ -38,11 +39,11 @@ def _errors(contest: Contest) -> np.ndarray:
     """(N, O): truth less the blend, held out wherever a fold holds the row."""
     problem, held = contest.problem, contest.held
     outputs = np.zeros_like(problem.y)
-    np.add.at(outputs, held.rows, contest.blend())
+    np.add.at(outputs, held.rows, contest.blend().outputs)
     counts = np.bincount(held.rows, minlength=len(outputs))
     outputs /= counts.clip(1)[:, None]
     for entry, share in zip(contest.entries, contest.shares(), strict=True):
-        if share.any() and not counts.all() and not isinstance(entry.candidate, KernelFamily):
+        if share.any() and not counts.all():
             members = entry.candidate.members(entry.result)[-1]
             outputs[counts == 0] += share * summed(members, problem.data.x[counts == 0])
     return problem.schema.encode_targets(problem.data.truth) - outputs
@@ -86,13 +87,14 @@ def _are_contradicted(
 ) -> np.ndarray:
     """Whether each has neighbours that speak against it. The `truth` is in the errors' units."""
     judged = np.flatnonzero(errors)
-    x = problem.data.x[judged].astype(np.float64)
+    features = problem.averaged(problem.data.x, np.arange(len(errors))).astype(np.float64)
+    x = features[judged]
 
     def nearest(row: int) -> tuple[np.ndarray, float]:
-        squares = squared_distances(problem.data.x[row : row + 1].astype(np.float64), x)[0]
+        squares = squared_distances(features[row : row + 1], x)[0]
         squares[judged == row] = np.inf
         order = np.argpartition(squares, range(_NEIGHBOURS))[:_NEIGHBOURS]
-        return judged[order], float(np.sqrt(squares[order[0]]))
+        return judged[order], float(np.sqrt(squares[squares > _SAME].min()))
 
     spacing = np.quantile([nearest(r)[1] for r in problem.at_most(judged, _SPACING_ROWS, 0)], 0.75)
 
@@ -102,7 +104,7 @@ def _are_contradicted(
         # Beyond its neighbours' targets, the prediction is itself a guess.
         expected, around = truth[row] - errors[row], truth[neighbours]
         reach = max(expected - around.max(), around.min() - expected)
-        is_judged = distance <= _REMOTE * spacing + 1e-3 and size > _SHARED * reach
+        is_judged = distance <= _REMOTE * spacing and size > _SHARED * reach
         return (
             is_judged
             and sharing.sum() <= 1
@@ -169,17 +171,17 @@ def without(problem: Problem, outliers: np.ndarray) -> Problem:
     return replace(problem, schema=schema, data=data, outliers=outliers)
 
 
-def without_outliers(contest: Contest, rerun: Callable[[Problem, int], Contest]) -> Contest:
-    """The contest again without them, if there are any. `rerun` also gets a number of its own."""
+def without_outliers(contest: Contest, rerun: Callable[[Problem], Contest]) -> Contest:
+    """The contest again without them, if there are any."""
     problem, first_errors = contest.problem, _errors(contest)
     suspects, errors, latest = np.zeros(first_errors.shape, bool), first_errors, contest
     before = contest
-    for number in range(_ROUNDS):
+    for _ in range(_ROUNDS):
         found = _far_cells(problem, errors, is_final=False)
         if not (found & ~suspects).any():
             break
         suspects |= found
-        latest = rerun(without(problem, suspects), number)
+        latest = rerun(without(problem, suspects))
         earlier, errors = errors, _errors(latest)
         if not (_usual(latest, errors) < _STRAIGHTENED * _usual(before, earlier)).any():
             break  # they bent little, so they hid no others
@@ -189,9 +191,21 @@ def without_outliers(contest: Contest, rerun: Callable[[Problem, int], Contest])
     with_them, without_them = first_errors * _scales(contest), errors * _scales(latest)
     is_learned = np.abs(with_them) < _LEARNED * np.abs(without_them)
     outliers = _far_cells(problem, errors, is_final=True) & ~is_learned
-    for number in count(_ROUNDS):  # until they are far in the very fit that goes without them
-        if not outliers.any() or (outliers == suspects).all():
-            break
-        suspects, latest = outliers, rerun(without(problem, outliers), number)
+    # They must be far in the very fit that goes without them.
+    while outliers.any() and (outliers != suspects).any():
+        suspects, latest = outliers, rerun(without(problem, outliers))
         outliers = suspects & _far_cells(problem, _errors(latest), is_final=True)
     return latest if outliers.any() else contest
+
+
+def note_outliers(problem: Problem) -> None:
+    cells = () if problem.outliers is None else problem.outliers.T
+    for target, is_outlier in zip(problem.schema.targets, cells, strict=False):
+        if is_outlier.any():
+            lines = listed(map(str, problem.data.lines[is_outlier]), _NAMED_LINES)
+            note(
+                f"Neighbouring rows contradict {shown(target.name)} in "
+                f"{counted(int(is_outlier.sum()), 'row')} (line {lines}). The fit leaves them out "
+                "as outliers, and scores are given with and without them. Check them; "
+                "`keep_outliers: true` fits them."
+            )

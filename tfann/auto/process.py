@@ -1,5 +1,6 @@
 """A Gaussian process's predictions. It holds the rows, so it can teach but is never saved."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -22,16 +23,16 @@ def _nearest(places: np.ndarray, centers: np.ndarray) -> np.ndarray:
 def _district_centers(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if len(places) <= _EXACT_ROWS:
         return places[:1]
-    centers = rng.choice(places, len(places) // _DISTRICT_ROWS, replace=False)
-    for _ in range(_SETTLING_ROUNDS):
-        labels = _nearest(places, centers)
-        centers = np.array([places[labels == label].mean(axis=0) for label in np.unique(labels)])
-    return centers
+    from scipy.cluster.vq import kmeans2
+
+    with warnings.catch_warnings(action="ignore"):  # of an empty district, which does no harm
+        count = len(places) // _DISTRICT_ROWS
+        return kmeans2(places, count, _SETTLING_ROUNDS, minit="points", seed=rng)[0]
 
 
 class Process:
     def __init__(self, kernel: Kernel, rows: Evidence, rng: np.random.Generator) -> None:
-        self.kernel, self._y = kernel, rows.y
+        self.kernel, self._y = kernel, rows.y[:, 0]
         self._points, self._noise = kernel.points(rows.x), kernel.noise(rows.weights)
         self._places = kernel.place(self._points)
         self._centers = _district_centers(self._places, rng)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tfann.model.network import Member, summed
-from tfann.training.candidate import Stepwise
+from tfann.model.network import Member
+from tfann.training.candidate import Stepwise, held_outputs_of
 from tfann.training.loop import Result
 from tfann.training.problem import ALL_ROWS, Problem
 from tfann.training.session import Session
@@ -39,10 +39,7 @@ class Projected:
         return result if session.is_late else self.fit([ALL_ROWS], session)
 
     def held_outputs(self, result: Result) -> np.ndarray:
-        problem, folds = self.problem, result.state["fold"].tolist()
-        found = [summed(self._members[f], problem.data.x[problem.held_rows(f)]) for f in folds]
-        is_own = np.arange(problem.schema.output_count) == self.output
-        return np.where(is_own, np.concatenate(found), np.nan)
+        return held_outputs_of(self.problem, result, self.members(result), [self.output])
 
     def members(self, result: Result) -> list[list[Member]]:
         return [self._members[fold] for fold in result.state["fold"].tolist()]

@@ -1,52 +1,45 @@
-"""`auto` with no layers named: several families on the same folds, blended by held-out error."""
+"""`auto` with no layers named: families on the same folds, their blend, and its distillation."""
 
-from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from tfann.auto.adam_families import adam_families
+from tfann.auto import families
+from tfann.auto.adam_families import deep_networks, effort, process_gains
 from tfann.auto.contest import Contest, open_contest
-from tfann.auto.families import (
-    follow_up_families,
-    kernel_families,
-    level_families,
-    quick_families,
-    screened_families,
-    suits_lm,
-)
-from tfann.auto.level_effects import coded_features
-from tfann.auto.outliers import without, without_outliers
-from tfann.auto.sole_student import sole_student
-from tfann.auto.standards import count_settings, count_standards, stray_readings
+from tfann.auto.distil import distil
+from tfann.auto.outliers import note_outliers, without_outliers
 from tfann.auto.teachers import Teachers
-from tfann.auto.teaching import taught_network
-from tfann.model.network import Network, single
+from tfann.model.network import Network
 from tfann.model.outcome import Course, FamilyShare, Rival, Stop
 from tfann.notes import announce, note
 from tfann.schema.features import scaled_target, spans_decades
-from tfann.text import counted, listed, shown
+from tfann.text import shown
 from tfann.training.candidate import HeldOut, Selection
-from tfann.training.loop import Result
 from tfann.training.problem import Problem
+from tfann.training.repeats import near_repeats
 from tfann.training.session import Session
 
-# About how far the job is at the start and the end of each stage.
-_QUICK, _PROJECTED, _KERNELS, _DEEP, _FOLLOW_UP, _REFITS, _TEACHING = pairwise(
-    [0, 0.1, 0.15, 0.3, 0.6, 0.65, 0.75, 1]
+# They follow the baselines and the small networks. Each has about its part of the job's progress.
+FAMILIES = (
+    (families.smooth_processes, (0.1, 0.15)),
+    (families.level_effects, (0.15, 0.18)),
+    (families.screened_networks, (0.18, 0.2)),
+    (families.rough_processes, (0.2, 0.3)),
+    (deep_networks, (0.3, 0.6)),
+    (families.follow_ups, (0.6, 0.65)),
 )
-_NAMED_LINES = 40
-_SMOOTH_LOSS = 1.05  # of the deep networks', up to which the small ones show a smooth law
+_OPENING, _REFITS, _DISTILLING = (0, 0.1), (0.65, 0.75), (0.75, 1)
+_EXACT = 1e-12  # a loss that leaves nothing to gain
+_ALLOWANCE = 1.015  # of the error: a student is smaller, and its teachers have seen all rows
+_LESSON_TIME = 0.4  # about what distilling takes, as a share of all before it
 
 
-@dataclass(frozen=True)
-class Opening:
-    """All that `auto` can do without Keras."""
-
-    contest: Contest
-    quick: slice  # of its entries
-    standards: int | None
-    is_sparse: bool  # nothing would keep a deep network from wandering between the rows
+def _opened(problem: Problem, folds: list[int], times: int, session: Session) -> Contest:
+    contest = open_contest(problem, folds, times, session)
+    contest.enter(families.small_networks(contest, session), replace(session, stage=_OPENING))
+    return contest
 
 
 def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
@@ -59,138 +52,85 @@ def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
     return replace(problem, schema=schema, data=replace(problem.data, y=y))
 
 
-def open_auto(
-    problem: Problem, folds: list[int], keeps_outliers: bool, session: Session
-) -> Opening:
-    standards = count_standards(problem)
-    few = standards or (count_settings(problem) if suits_lm(problem) else None)
-    if standards and not keeps_outliers and (strays := stray_readings(problem)).any():
-        problem = without(problem, strays)
-
-    def quick(problem: Problem, label: str) -> Contest:
-        contest = open_contest(problem, folds, session)
-        contest.enter(quick_families(problem, few, label), session, _QUICK)
+def opening(
+    problem: Problem, folds: list[int], times: int, keeps_outliers: bool, session: Session
+) -> Contest:
+    """The quickest families, which also settle the targets' logarithms and their outliers."""
+    reopened = partial(_opened, folds=folds, times=times, session=session)
+    contest = reopened(problem := replace(problem, repeats=near_repeats(problem)))
+    if problem.on_disk or session.is_late:
         return contest
-
-    contest = quick(problem, "")
     pairs = zip(problem.schema.targets, problem.data.truth.T, strict=True)
     wide = np.array([not t.log and not t.levels and spans_decades(truth) for t, truth in pairs])
-    may_rerun = not problem.on_disk and not session.is_late
-    if wide.any() and may_rerun:
-        # Each wide-ranging target goes into logarithm, unless that raises its error.
-        logged = quick(_with_logs(problem, wide), " (log)")
-        with np.errstate(over="ignore"):
-            better = wide & (logged.errors() <= contest.errors())
+    if wide.any():  # each such target goes into logarithm, unless that raises its error
+        logged = reopened(_with_logs(problem, wide))
+        better = wide & np.less_equal(*(c.errors(c.blend().outputs) for c in (logged, contest)))
         if better.any():
-            is_all = (better == wide).all()
-            contest = logged if is_all else quick(_with_logs(problem, better), " (some logs)")
-    if may_rerun and len(contest.entries) > 1 and not keeps_outliers and problem.outliers is None:
-        contest = without_outliers(contest, lambda kept, n: quick(kept, f" (without outliers {n})"))
-    problem, count = contest.problem, len(contest.entries)
-    if not standards:
-        contest.enter(
-            chain(level_families(problem), screened_families(problem)), session, _PROJECTED
-        )
-        contest.enter(kernel_families(problem), session, _KERNELS)
-    return Opening(contest, slice(1, count), standards, is_sparse=bool(few))
+            contest = logged if (better == wide).all() else reopened(_with_logs(problem, better))
+    if families.suits_lm(problem) and not keeps_outliers:
+        return without_outliers(contest, reopened)
+    return contest
 
 
-def _tell(opening: Opening) -> None:
-    problem = opening.contest.problem
-    schema = problem.schema
-    if logs := [shown(c.name) for c in (*schema.inputs, *schema.targets) if c.log]:
-        announce(f"In logarithm: {', '.join(logs)}.")
-    if opening.standards:
-        note(
-            f"{shown(schema.targets[0].name)} has {opening.standards} values whose readings lie "
-            "apart, as a calibration's standards do, so only smooth curves are fitted."
-        )
-    if problem.outliers is None:
-        return
-    for target, outliers in zip(schema.targets, problem.outliers.T, strict=True):
-        if outliers.any():
-            lines = listed(map(str, problem.data.lines[outliers]), _NAMED_LINES)
-            note(
-                f"Neighbouring rows contradict {shown(target.name)} in "
-                f"{counted(int(outliers.sum()), 'row')} (line {lines}). The fit leaves them out "
-                "as outliers, and scores are given with and without them. Check them; "
-                "`keep_outliers: true` fits them."
-            )
-
-
-def _enter_networks(opening: Opening, effort: int, session: Session) -> None:
-    contest, problem = opening.contest, opening.contest.problem
-
-    def favours_smooth() -> bool:
-        """Whether the small networks do about as well as the binned ones."""
-        deep = [contest.entries[0], *(entry for entry in contest.entries if entry.is_deep)]
-        small = contest.entries[: opening.quick.stop]
-        losses = [replace(contest, entries=entries).loss() for entries in (small, deep)]
-        return losses[0] <= _SMOOTH_LOSS * losses[1]
-
-    has_process = not all(entry.can_be_saved for entry in contest.entries)
-    is_sparing = effort == 1 and (has_process or bool(coded_features(problem)))
-    contest.enter(adam_families(problem, session, is_sparing, favours_smooth), session, _DEEP)
-    quick_shares = contest.shares()[opening.quick].sum(axis=0)
-    contest.enter(follow_up_families(problem, quick_shares), session, _FOLLOW_UP)
-
-
-def _leader(contest: Contest, shares: np.ndarray) -> Result:
-    """The network with the greatest share, if any was fitted."""
-    pairs = zip(contest.entries, shares.sum(axis=1), strict=True)
-    return max(pairs, key=lambda pair: (len(pair[0].result.history) > 0, pair[1]))[0].result
-
-
-def _selection(contest: Contest, network: Network, session: Session) -> Selection:
+def _selection(contest: Contest, network: Network, held: HeldOut, session: Session) -> Selection:
     shares, entries = contest.shares(), contest.entries
     is_late = session.is_late or any(entry.result.stop == Stop.TIME_LIMIT for entry in entries)
     if is_late:
         note("time_limit ended the search early; this is the best model found by then.")
-    families = tuple(
-        FamilyShare(
-            entry.candidate.name, tuple(share.tolist()), entry.result.steps, not entry.can_be_saved
-        )
-        for entry, share in zip(entries, shares, strict=True)
+    parts = tuple(
+        FamilyShare(entry.candidate.name, tuple(share), entry.result.steps, not entry.can_be_saved)
+        for entry, share in zip(entries, shares.tolist(), strict=True)
     )
-    stop, leader = Stop.TIME_LIMIT if is_late else Stop.EARLY, _leader(contest, shares)
+    # The history is that of the network with the greatest share, if any was fitted.
+    pairs = zip(entries, shares.sum(axis=1), strict=True)
+    leader = max(pairs, key=lambda pair: (len(pair[0].result.history) > 0, pair[1]))[0].result
     return Selection(
         problem=contest.problem,
         network=network,
-        course=Course("auto", stop, leader.steps, families=families),
+        course=Course(
+            "auto", Stop.TIME_LIMIT if is_late else Stop.EARLY, leader.steps, families=parts
+        ),
         history=leader.history,
         places=frozenset(entry.candidate.place for entry in entries),
-        held=contest.honest_outputs(),
-        linear_outputs=entries[0].outputs,
-    )
-
-
-def _of_student(blend: Selection, held: HeldOut) -> Selection:
-    """The student was scored on the first round of folds, whose rows come first."""
-    assert blend.held and blend.problem.folds and blend.linear_outputs is not None
-    count, folds = len(held.rows), replace(blend.problem.folds, later_rounds=())
-    return replace(
-        blend,
-        problem=replace(blend.problem, folds=folds),
         held=held,
-        linear_outputs=blend.linear_outputs[:count],
-        beside={Rival.BLEND: blend.held.outputs[:count]},
+        baseline_outputs=contest.baselines,
     )
 
 
-def finish_auto(
-    opening: Opening, effort: int, max_weights: int | None, session: Session
-) -> Selection:
-    _tell(opening)
-    contest, teaching = opening.contest, replace(session, stage=_TEACHING)
-    if not opening.is_sparse:
-        _enter_networks(opening, effort, session)
+def _saved(contest: Contest, max_weights: int | None, session: Session) -> Selection:
     teachers = Teachers(contest, session.stages(*_REFITS))
+    teaching = replace(session, stage=_DISTILLING)
     if max_weights or contest.problem.schema.directions.any():
-        member, held = sole_student(
-            contest, teachers, max_weights, bool(opening.standards), teaching
-        )
-        return _of_student(_selection(contest, single(member), session), held)
-    if network := taught_network(contest, teachers, effort, teaching):
-        return _selection(contest, network, session)
-    contest = contest.without_processes()
-    return _selection(contest, teachers.network(contest.shares()), session)
+        # Even when time is up, since no other model keeps the promise.
+        network, held = distil(contest, teachers, True, max_weights, teaching.with_time_left())
+        blend = {Rival.BLEND: contest.honest_outputs().outputs}
+        return replace(_selection(contest, network, held, session), beside=blend)
+    savable = contest.savable()
+    plain = savable.honest_outputs()
+    if session.deadline() > (1 + _LESSON_TIME) * session.seconds and process_gains(contest):
+        network, held = distil(contest, teachers, False, None, teaching)
+        if (contest.errors(held.outputs) <= _ALLOWANCE * contest.errors(plain.outputs)).all():
+            return _selection(contest, network, held, session)
+    return _selection(savable, teachers.network(savable.shares()), plain, session)
+
+
+def fit_auto(
+    problem: Problem,
+    has_all_folds: bool,
+    keeps_outliers: bool,
+    max_weights: int | None,
+    session: Session,
+) -> Selection:
+    assert problem.folds is not None
+    folds, times = problem.folds.every, effort(problem, session)
+    if problem.is_large and not has_all_folds:
+        folds = folds[-times:]  # so many rows leave little for more copies to add
+    contest = opening(problem, folds, times, keeps_outliers, session)
+    schema = contest.problem.schema
+    if logs := [shown(column.name) for column in (*schema.inputs, *schema.targets) if column.log]:
+        announce(f"In logarithm: {', '.join(logs)}.")
+    note_outliers(contest.problem)
+    for family, stage in FAMILIES:
+        if contest.loss() > _EXACT:
+            contest.enter(family(contest, session), replace(session, stage=stage))
+    return _saved(contest, max_weights, session)

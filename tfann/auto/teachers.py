@@ -1,17 +1,17 @@
-"""A contest's blend as a function: of one fold's entries, or of all refitted on every row."""
+"""A contest's entries, refitted on all rows: as a network, or as answers for a student."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import chain
+from typing import cast
 
 import numpy as np
 
-from tfann.auto.contest import Contest
+from tfann.auto.contest import Contest, Entry
 from tfann.auto.kernel_family import KernelFamily
 from tfann.model.fitted import Forward
-from tfann.model.network import Layer, Member, Network, summed
-from tfann.training.problem import ALL_ROWS
+from tfann.model.network import Layer, Member, Network
 from tfann.training.session import Session
 
 _THREADS, _BLOCK_ROWS = 8, 10_000
@@ -28,42 +28,28 @@ class Teachers:
 
     def __init__(self, contest: Contest, sessions: Iterator[Session]) -> None:
         self._contest, self._sessions = contest, sessions
-        self._refitted: dict[int, list[list[Member]]] = {}
+        self._refitted: dict[int, Sequence[Sequence[Forward]]] = {}
 
-    def _members(self, index: int, fold: int) -> list[list[Member]]:
-        entry = self._contest.entries[index]
-        candidate, result = entry.candidate, entry.result
-        assert not isinstance(candidate, KernelFamily)
-        if fold != ALL_ROWS:
-            return [candidate.members(result)[self._contest.folds.index(fold)]]
-        if index not in self._refitted:
-            self._refitted[index] = candidate.members(candidate.refit(result, next(self._sessions)))
-        return self._refitted[index]
-
-    def _copies(self, index: int, fold: int) -> list[Forward]:
-        candidate = self._contest.entries[index].candidate
-        if isinstance(candidate, KernelFamily):
-            return candidate.copies(fold)
-        copies = self._members(index, fold)
-        if self._contest.entries[index].is_deep:
-            copies = [list(map(_in_float32, members)) for members in copies]
-        return [partial(summed, members) for members in copies]
+    def _parts(self, shares: np.ndarray) -> Iterator[tuple[Entry, Forward, np.ndarray]]:
+        """The members of the entries that have a share. An entry's copies divide it."""
+        for index in np.flatnonzero(shares.any(axis=1)).tolist():
+            entry = self._contest.entries[index]
+            if index not in self._refitted:
+                result = entry.candidate.refit(entry.result, next(self._sessions))
+                self._refitted[index] = entry.candidate.members(result)
+            for member in chain(*self._refitted[index]):
+                yield entry, member, shares[index] / len(self._refitted[index])
 
     def network(self, shares: np.ndarray) -> Network:
-        """Of the refitted entries that have a share. An entry's copies divide it."""
-        members, member_shares = [], []
-        for index in np.flatnonzero(shares.any(axis=1)).tolist():
-            copies = self._members(index, ALL_ROWS)
-            own = [member for copy in copies for member in copy]
-            members += own
-            member_shares += [shares[index] / len(copies)] * len(own)
-        return Network(tuple(members), np.reshape(member_shares, (-1, shares.shape[1])))
+        parts = [(member, share) for _, member, share in self._parts(shares)]
+        members = tuple(cast(Member, member) for member, _ in parts)
+        return Network(members, np.reshape([share for _, share in parts], (-1, shares.shape[1])))
 
-    def answers(self, shares: np.ndarray, fold: int, x: np.ndarray) -> np.ndarray:
-        parts = []
-        for index in np.flatnonzero(shares.any(axis=1)).tolist():
-            copies = self._copies(index, fold)
-            parts += [(copy, shares[index] / len(copies)) for copy in copies]
+    def answers(self, shares: np.ndarray, x: np.ndarray) -> np.ndarray:
+        parts = [
+            (_in_float32(cast(Member, member)) if entry.is_deep else member, share)
+            for entry, member, share in self._parts(shares)
+        ]
 
         def answer(block: np.ndarray) -> np.ndarray:
             return np.sum([copy(block) * share for copy, share in parts], axis=0)
@@ -75,6 +61,6 @@ class Teachers:
 
     def places(self) -> np.ndarray:
         """The rows, spaced by how alike their targets are expected to be."""
-        candidates = (entry.candidate for entry in self._contest.entries)
-        found = [c.places() for c in candidates if isinstance(c, KernelFamily) and c.is_fitted]
-        return np.hstack(found) if found else self._contest.problem.data.x
+        fitted = (e.candidate for e in self._contest.entries if np.isfinite(e.outputs).any())
+        places = [candidate.places() for candidate in fitted if isinstance(candidate, KernelFamily)]
+        return np.hstack(places) if places else self._contest.problem.data.x

@@ -6,10 +6,9 @@ from statistics import NormalDist
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
-from tfann.auto.kernel import Evidence, Kernel, KernelRecipe, fit_kernel, place_ramps
-from tfann.auto.kernel_family import evidence_of
+from tfann.auto.kernel import Evidence, Kernel, KernelRecipe, evidence_of, fit_kernel, place_ramps
 from tfann.model.intervals import check_level
-from tfann.training.problem import Problem
+from tfann.training.problem import ALL_ROWS, Problem
 
 MOST_ROWS = 1000
 _RECIPE = KernelRecipe(ramps=4, steps=60, rate=0.25, rows=256)
@@ -23,7 +22,7 @@ class _Posterior:
         covariance = kernel.covariance(self._points, self._points)
         factor = cholesky(covariance + np.diag(kernel.noise(rows.weights)), lower=True)
         self._whitener = solve_triangular(factor, np.eye(len(factor)), lower=True).T
-        self._whitened, self._made = rows.y @ self._whitener, len(rows.y)
+        self._whitened, self._made = rows.y[:, 0] @ self._whitener, len(rows.y)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         """(3, N): the mean, its variance, and that once the runs under way are in."""
@@ -50,8 +49,7 @@ class Surrogate:
         x, self._posteriors = np.vstack([problem.data.x, schema.encode(reach)]), []
         ramps = place_ramps(x, schema.smooth_features, _RECIPE.ramps)
         for output in range(schema.output_count):
-            measured = np.flatnonzero(problem.cell_weights[:, output] > 0)
-            rows, mean = evidence_of(problem, problem.at_most(measured, MOST_ROWS, 0), output)
+            rows, (mean,) = evidence_of(problem, ALL_ROWS, [output], MOST_ROWS)
             kernel = fit_kernel(ramps, rows, _RECIPE, np.random.default_rng(0), lambda: False)
             self._posteriors.append(_Posterior(kernel.precise(), rows, mean))
         self.noise = np.array([own.noise for own in self._posteriors])  # (O,): a variance

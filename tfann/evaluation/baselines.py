@@ -1,17 +1,15 @@
 """The simple models that a network has to beat: a plane, and a quadratic response surface."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from tfann.model.fitted import predictions
 from tfann.training.candidate import Linear
 from tfann.training.problem import ALL_ROWS, Problem
+from tfann.training.quadratic import Quadratic
 from tfann.training.session import Session
-
-_MOST_NUMBERS, _MOST_FEATURES = 15, 200  # with more, nobody would fit a response surface
-_MOST_ROWS = 100_000  # its terms take up to nine times the table's memory
 
 
 @dataclass(frozen=True)
@@ -35,17 +33,7 @@ def plane(problem: Problem, session: Session) -> Baseline:
 
 
 def response_surface(problem: Problem, session: Session) -> Baseline | None:
-    numbers, x = problem.schema.smooth_features, problem.data.x
-    is_large = len(numbers) > _MOST_NUMBERS or x.shape[1] > _MOST_FEATURES or len(x) > _MOST_ROWS
-    if problem.schema.classes or not numbers or is_large:
+    if not Quadratic.suits(problem):
         return None
-    center, scale = x[:, numbers].mean(axis=0), x[:, numbers].std(axis=0)
-    first, second = np.triu_indices(len(numbers))
-
-    def terms(x: np.ndarray) -> np.ndarray:
-        standard = (x[:, numbers] - center) / np.where(scale > 0, scale, 1)
-        return np.hstack([x, standard[:, first] * standard[:, second]])
-
-    return Baseline(
-        Linear(replace(problem, data=replace(problem.data, x=terms(x)))), terms, session
-    )
+    surface = Quadratic(problem)
+    return Baseline(surface.linear, surface.terms, session)

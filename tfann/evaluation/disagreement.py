@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tfann.auto.families import LM_INPUTS, probes
-from tfann.model.network import Member, summed
+from tfann.model.fitted import Forward
+from tfann.model.network import summed
 from tfann.notes import Severity, note
 from tfann.schema.folds import DEFAULT_FOLDS, Folds, dealt, numbered, row_hashes
 from tfann.text import number, shown
@@ -18,7 +19,7 @@ _CLEARLY, _LEAST_FALL = 4, 0.1  # standard errors, and deviations of the target
 
 
 def _effects(
-    problem: Problem, members: list[list[Member]], feature: int
+    problem: Problem, members: list[list[Forward]], feature: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some values of the feature's input, and at each (copies, values, O) the mean output."""
     data, index = problem.data, problem.schema.features[feature].input
@@ -38,7 +39,7 @@ def warn_of_disagreement(problem: Problem, session: Session) -> None:
     labels = dealt(units, DEFAULT_FOLDS, np.zeros(len(units)), problem.random(SUBSET))
     free = replace(problem, folds=Folds(labels, DEFAULT_FOLDS))
     is_wide = problem.data.x.shape[1] > LM_INPUTS  # principal components would blur one input
-    candidates = ([] if is_wide else probes(free)) or [Linear(free)]
+    candidates = next(iter(()) if is_wide else probes(free), [Linear(free)])
     fits = [own.members(own.fit(range(DEFAULT_FOLDS), session.aside())) for own in candidates]
     members = [[member for copy in copies for member in copy] for copies in zip(*fits, strict=True)]
     for feature in np.flatnonzero(schema.directions).tolist():

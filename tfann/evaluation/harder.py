@@ -54,7 +54,7 @@ def _probed(problem: Problem, folds: Folds, session: Session, name: int | None =
     """The outputs are (families, M, O): a plane's, and perhaps the probes'."""
     problem = replace(problem, folds=folds)
     found = [_outputs([Linear(problem)], problem, session, name)]
-    if networks := probes(problem):
+    for networks in probes(problem):
         outputs = _outputs(networks, problem, session, name)
         # For a classifier, they fitted each class's share and not its logit.
         found.append(np.log(outputs.clip(_LEAST_CHANCE)) if problem.schema.classes else outputs)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tfann.auto.standards import count_standards
 from tfann.evaluation.specimens import find_specimens
 from tfann.model.outcome import Case
 from tfann.schema.encoding import Kind
@@ -15,6 +14,7 @@ from tfann.schema.ranks import ranks
 from tfann.text import listed, shown
 from tfann.training.candidate import HeldOut
 from tfann.training.problem import SUBSET, Problem
+from tfann.training.repeats import near_repeats
 
 _LEAST_ROWS, _LEAST_DATES = 20, 8
 _MOST_ROWS, _MOST_COLUMNS, _MOST_OUTPUTS = 50_000, 100, 6
@@ -105,7 +105,8 @@ def _new_specimen(problem: Problem) -> Relation | None:
     if len(placings) == found.units.max() + 1:  # their inputs are identical, so no fold splits them
         return None
     labels = dealt(found.units, DEFAULT_FOLDS, np.zeros(len(found.units)), problem.random(SUBSET))
-    if count_standards(problem):  # a calibration is used between its ends, not beyond them
+    # A calibration is used between its ends, not beyond them.
+    if near_repeats(problem) is not None and len(problem.schema.targets) == 1:
         truth = problem.data.truth[:, 0]
         labels[(truth == np.nanmin(truth)) | (truth == np.nanmax(truth))] = -1
     key = shown(found.key) if found.key else "a column that names the specimen"

@@ -186,9 +186,8 @@ def evaluate(
         parts[Part.VALIDATION] = _on_validation_rows(selection, own, rivals, validation_blocks)
     summary, cases = None, []
     if held and problem.folds:
-        folds, linear = np.unique(held.folds).tolist(), selection.linear_outputs
-        linear = baselines[0].held_outputs(folds) if linear is None else linear
-        outputs = [linear, *(baseline.held_outputs(folds) for baseline in baselines[1:])]
+        folds, outputs = np.unique(held.folds).tolist(), list(selection.baseline_outputs)
+        outputs += [baseline.held_outputs(folds) for baseline in baselines[len(outputs) :]]
         parts[Part.CROSS_VALIDATION] = _on_held_rows(problem, held, outputs, is_wild)
         rounds, spreads = 1 + len(problem.folds.later_rounds), fold_spreads(problem, held)
         rounds = rounds if len(folds) > 1 else 1
@@ -196,7 +195,7 @@ def evaluate(
             len(folds) // rounds, problem.folds.split, problem.folds.key, spreads, rounds
         )
         if problem.data.keys is None:  # else the user has said how the rows are related
-            cases = harder_cases(problem, relations(problem, held, linear), held, session)
+            cases = harder_cases(problem, relations(problem, held, outputs[0]), held, session)
     harder = next((case for case in cases if not case.relation.is_only_named), None)
     evaluation = Evaluation(
         parts={part: found.assessment for part, found in parts.items()},

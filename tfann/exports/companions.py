@@ -43,7 +43,7 @@ def companions(folder: Path, fitted: Fitted, config: Config, records: Records) -
         CONFIG: lambda path: path.write_text(as_yaml(saved_settings(config, folder)), "utf-8"),
         HISTORY: _table_writer(history),
     }
-    if fitted.outcome.optimizer != "lm":  # a run in NumPy must not wait for TensorFlow's import
+    if fitted.outcome.used_keras:  # a run in NumPy must not wait for TensorFlow's import
         writers[KERAS] = write_keras
     if records.held_out:
         writers[CROSS_VALIDATION] = _table_writer(records.held_out)

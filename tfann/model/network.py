@@ -1,7 +1,7 @@
 """The one form of every fitted network, and its forward pass."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import SimpleNamespace
 
@@ -90,7 +90,7 @@ class Member:
         return f"{text} with input curves" if self.curves else text
 
 
-def summed(members: Iterable[Member], x: np.ndarray) -> np.ndarray:
+def summed(members: Iterable[Callable[[np.ndarray], np.ndarray]], x: np.ndarray) -> np.ndarray:
     return np.sum([member(x) for member in members], axis=0)
 
 

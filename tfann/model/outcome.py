@@ -129,6 +129,7 @@ class Outcome:
     evaluation: Evaluation
     optimizer: str  # as asked for; `course` has the solver that it came to
     device: str
+    used_keras: bool
     rows: int
     seconds: float
     data_sha256: str

@@ -133,6 +133,7 @@ def _fields_for_prose(outcome: Header) -> None:
 
 def _from_4(header: Header, arrays: Arrays) -> None:
     header["outcome"] |= {"advice": "", "bounds": {}}
+    header["outcome"]["used_keras"] = header["outcome"]["optimizer"] != "lm"
     _fields_for_prose(header["outcome"])
     for column in (*header["schema"]["inputs"], *header["schema"]["targets"]):
         low, high = column["low"], column["high"]  # a marker near them is now a number

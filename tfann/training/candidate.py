@@ -7,8 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from tfann.model.fitted import HISTORY_COLUMNS
-from tfann.model.network import Member, Network, linear
+from tfann.model.fitted import Forward
+from tfann.model.network import Member, Network, linear, summed
 from tfann.model.outcome import Course, Rival, Stop
 from tfann.training.loop import Result, Solver, run
 from tfann.training.plan import Outclassed, Plan
@@ -36,8 +36,8 @@ class Candidate(Protocol):
     def refit(self, result: Result, session: Session) -> Result:
         """The copies of `result`, having seen all rows."""
 
-    def members(self, result: Result) -> list[list[Member]]:
-        """For each copy, the members whose sum it is."""
+    def members(self, result: Result) -> Sequence[Sequence[Forward]]:
+        """For each copy, the functions whose sum it is. Those that are a `Member` can be saved."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,16 @@ def held_out(problem: Problem, folds: Sequence[int], outputs: np.ndarray) -> Hel
     return HeldOut(np.concatenate(rows), np.repeat(folds, list(map(len, rows))), outputs)
 
 
+def held_outputs_of(
+    problem: Problem, result: Result, copies: Sequence[Sequence[Forward]], outputs: Sequence[int]
+) -> np.ndarray:
+    """Each copy's for its held-out rows, end to end. NaN but for the `outputs` that they fit."""
+    rows = map(problem.held_rows, result.state["fold"].tolist())
+    held = [summed(members, problem.data.x[own]) for members, own in zip(copies, rows, strict=True)]
+    is_fitted = np.isin(np.arange(problem.schema.output_count), outputs)
+    return np.where(is_fitted, np.concatenate(held), np.nan)
+
+
 @dataclass(frozen=True)
 class Selection:
     """What a strategy hands back."""
@@ -69,7 +79,7 @@ class Selection:
     history: np.ndarray
     places: frozenset[str]
     held: HeldOut | None = None
-    linear_outputs: np.ndarray | None = None  # the baseline's on the same folds, if they are known
+    baseline_outputs: tuple[np.ndarray, ...] = ()  # on the same folds, if they are known
     beside: dict[Rival, np.ndarray] = field(default_factory=dict)  # outputs for the same rows
     untrained: np.ndarray | None = None  # rows that the network itself was not trained on
     advice: str = ""  # on where training stopped
@@ -84,7 +94,7 @@ class Stepwise:
     plan: Plan
     outputs: tuple[int, ...] | None = None  # those that it fits, if not all
     is_deep: bool = False  # costly enough to be given up, and large enough to be taught to another
-    label: str = ""  # tells its runs from those of a namesake
+    tag: str = ""  # tells its runs from those of a namesake
 
     @property
     def place(self) -> str:
@@ -94,7 +104,7 @@ class Stepwise:
         plan = self.plan
         if self.is_deep:
             plan = replace(plan, rules=(Outclassed(rival), *plan.rules))
-        return run(self.name + self.label, self.solver, folds, plan, session)
+        return run(self.name, self.solver, folds, plan, session, self.tag)
 
     def refit(self, result: Result, session: Session) -> Result:
         """Each copy goes on for a while; where the folds go forward in time, it starts again."""
@@ -144,15 +154,14 @@ class Linear:
             "kernel": np.array([layer.kernel for layer in layers]),
             "bias": np.array([layer.bias for layer in layers]),
         }
-        return Result(state, 0, Stop.CONVERGED, np.empty((0, len(HISTORY_COLUMNS))))
+        return Result(state)
 
     def refit(self, result: Result, session: Session) -> Result:
         return self.fit([ALL_ROWS], session)  # one copy, since all would be the same
 
     def held_outputs(self, result: Result) -> np.ndarray:
-        pairs = zip(result.state["fold"], self.members(result), strict=True)
-        x = self.problem.data.x
-        return np.concatenate([member(x[self.problem.held_rows(f)]) for f, (member,) in pairs])
+        outputs = range(self.problem.schema.output_count)
+        return held_outputs_of(self.problem, result, self.members(result), outputs)
 
     def members(self, result: Result) -> list[list[Member]]:
         pairs = zip(result.state["kernel"], result.state["bias"], strict=True)

@@ -13,10 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import tfann
-from tfann.auto.adam_families import MANY_ROWS
-from tfann.auto.effort import effort
-from tfann.auto.head_start import head_start, would_pay
-from tfann.auto.search import finish_auto, open_auto
+from tfann.auto.search import fit_auto
 from tfann.backend.cluster import find_cluster
 from tfann.backend.process import gpu_pays, gpus_allowed, one_blas_thread, refuse_forked_backend
 from tfann.config.keys import Config
@@ -39,15 +36,13 @@ from tfann.training.named import NamedSettings, fit_named
 from tfann.training.novelties import without_lost_levels
 from tfann.training.preparation import Prepared, trial_folds
 from tfann.training.problem import Problem
-from tfann.training.session import Session, Watcher
+from tfann.training.session import KerasStart, Session, Watcher
 from tfann.training.solvers.initial import named_stack
 from tfann.training.solvers.registry import OPTIMIZERS
 from tfann.training.watching import with_validation
 
 if TYPE_CHECKING:
     from tfann.backend.replicas import Replicas
-
-_HEAD_START_VALUES = 100_000  # of the features
 
 
 def data_digest(problem: Problem) -> str:
@@ -116,8 +111,11 @@ def session_for(
     journal: Journal,
     watcher: Watcher | None = None,
 ) -> Iterator[Session]:
-    """Imports come first, so that neither `time_limit` nor the reported time includes them."""
-    cluster = _start_keras(problem, named, config)
+    """A named network's imports come first. `auto` starts Keras only if it comes to need it."""
+    start = partial(_start_keras, problem, named, config)
+    is_needed = named is not None or find_cluster() or config.device == "gpu"
+    cluster = start() if is_needed else None
+    keras = KerasStart(start, is_started=named is not None and config.solver != "lm")
     # Levenberg-Marquardt runs a thread for each fold; BLAS threads would only get in their way.
     has_folds = named is None or named.cross_validates or problem.schema.directions.any()
     with (
@@ -127,19 +125,12 @@ def session_for(
         if cluster:
             _check_workers_agree(cluster, journal)
         try:
-            yield Session(journal, config.time_limit, watcher, cluster, config.device)
+            yield Session(
+                journal, config.time_limit, watcher, cluster, config.device, start_keras=keras
+            )
         except KeyboardInterrupt:
             journal.save()
             raise
-
-
-def _open_while_importing(problem: Problem, config: Config, journal: Journal) -> float:
-    """Gives the seconds of that work. It shows no progress, so only a small table gets it."""
-    is_small = problem.row_count < MANY_ROWS and problem.data.x.size < _HEAD_START_VALUES
-    if not (problem.folds and is_small and would_pay()) or problem.on_disk or config.time_limit:
-        return 0.0
-    work = partial(open_auto, problem, problem.folds.every, config.keep_outliers)
-    return head_start(work, journal, partial(_start_keras, problem, None, config))
 
 
 def _select(job: Prepared, config: Config, session: Session) -> Selection:
@@ -152,12 +143,7 @@ def _select(job: Prepared, config: Config, session: Session) -> Selection:
         return found
     problem = replace(problem, validation=None)  # its runs are watched by their folds
     announce("Optimizer: auto, which tries several networks and blends them.")
-    assert problem.folds is not None
-    folds, times = problem.folds.every, effort(problem, session)
-    if problem.is_large and not config.folds:
-        folds = folds[-times:]  # so many rows leave little for more copies to add
-    opening = open_auto(problem, folds, config.keep_outliers, session)
-    return finish_auto(opening, times, config.max_weights, session)
+    return fit_auto(problem, bool(config.folds), config.keep_outliers, config.max_weights, session)
 
 
 def fit_model(
@@ -179,10 +165,9 @@ def fit_model(
     journal = Journal(config, identity, checkpoints)
     if resume_from:
         journal.restore(resume_from)
-    ahead = 0.0 if job.named else _open_while_importing(job.problem, config, journal)
     with session_for(job.problem, job.named, config, journal, watcher) as session:
         selection = _select(job, config, replace(session, progress=progress))
-        seconds, schema = ahead + session.seconds, selection.problem.schema
+        seconds, schema = session.seconds, selection.problem.schema
         data, trained = (
             selection.problem.data,
             _trained_rows(selection.problem, selection.untrained),
@@ -200,6 +185,7 @@ def fit_model(
         evaluation=replace(found.evaluation, bounds=job.bounds),
         optimizer=config.solver,
         device=" and ".join(sorted(selection.places)),
+        used_keras=session.start_keras.is_started,
         rows=job.problem.row_count,
         seconds=seconds,
         data_sha256=digest(data.values, data.truth),

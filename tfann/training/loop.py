@@ -7,12 +7,13 @@ import json
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from tfann.errors import TfannError
+from tfann.model.fitted import HISTORY_COLUMNS
 from tfann.model.network import Member
 from tfann.model.outcome import Stop
 from tfann.store.archive import Arrays, json_array
@@ -54,9 +55,9 @@ class Solver(Protocol):
 @dataclass(frozen=True)
 class Result:
     state: Arrays
-    steps: int  # that led to `state`
-    stop: Stop
-    history: np.ndarray
+    steps: int = 0  # that led to `state`
+    stop: Stop = Stop.CONVERGED
+    history: np.ndarray = field(default_factory=lambda: np.empty((0, len(HISTORY_COLUMNS))))
     held_loss: float = math.inf
     setbacks: int = 0  # how often it diverged
 
@@ -109,13 +110,20 @@ def _restored(arrays: Arrays) -> tuple[Progress, Arrays, Arrays]:
 
 class _Run:
     def __init__(
-        self, name: str, solver: Solver, folds: Sequence[int], plan: Plan, session: Session
+        self,
+        name: str,
+        key: str,
+        solver: Solver,
+        folds: Sequence[int],
+        plan: Plan,
+        session: Session,
     ) -> None:
+        self.key = key
         self.name, self.solver, self.plan, self.session = name, solver, plan, session
         self.examine = _Examiner(solver, folds, plan)
         self.deadline = session.deadline(plan.time_share)
         self.chunk, self.period = 1, plan.points.period or solver.interval
-        if name not in session.journal.runs or not self._resume(session.journal.runs[name]):
+        if key not in session.journal.runs or not self._resume(session.journal.runs[key]):
             state, step = plan.origin or (solver.start(folds), 0)
             self.progress, self.state = (
                 Progress(step, self.period),
@@ -206,7 +214,7 @@ class _Run:
             session.report(self.name, progress.step, plan.steps, objective, accuracy, held_loss)
         if is_late and not progress.stop:
             progress.stop = Stop.TIME_LIMIT
-        session.journal.record(self.name, _snapshot(progress, self.state, self.best))
+        session.journal.record(self.key, _snapshot(progress, self.state, self.best))
 
     def _go_back(self) -> None:
         progress = self.progress
@@ -230,9 +238,11 @@ class _Run:
         return Result(state, steps, stop, history, progress.best_loss, progress.setbacks)
 
 
-def run(name: str, solver: Solver, folds: Sequence[int], plan: Plan, session: Session) -> Result:
-    """Train one copy for each of `folds`, side by side."""
-    running = _Run(name, solver, folds, plan, session)
+def run(
+    name: str, solver: Solver, folds: Sequence[int], plan: Plan, session: Session, tag: str = ""
+) -> Result:
+    """Train one copy for each of `folds`, side by side. In the journal, `tag` parts namesakes."""
+    running = _Run(name, name + tag, solver, folds, plan, session)
     while running.progress.stop is None:
         running.advance_to_next_check()
         running.check()

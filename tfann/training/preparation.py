@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tfann.auto.sole_student import check_room
+from tfann.auto.students import check_room
 from tfann.config.checks import check_training
 from tfann.config.keys import Config
 from tfann.model.network import Network

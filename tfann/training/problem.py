@@ -53,6 +53,7 @@ class Problem:
     folds: Folds | None = None
     on_disk: RowsOnDisk | None = None
     outliers: np.ndarray | None = None  # (N, O): measured targets that are left out of `data.y`
+    repeats: np.ndarray | None = None  # (N,): rows that share a number are fitted at their mean x
     validation: "Problem | None" = None  # rows of the validation file, to watch during training
 
     @property
@@ -83,6 +84,15 @@ class Problem:
 
     def held_rows(self, fold: int) -> np.ndarray:
         return np.empty(0, int) if self.folds is None or fold < 0 else self.folds.held(fold)
+
+    def averaged(self, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Those rows of x, with the mean in place of each of the `repeats` among them."""
+        if self.repeats is None:
+            return x[rows]
+        units = np.unique(self.repeats[rows], return_inverse=True)[1]
+        sums = np.zeros((len(rows), x.shape[1]))
+        np.add.at(sums, units, x[rows])
+        return sums[units] / np.bincount(units)[units, None]
 
     def sample(self, count: int) -> np.ndarray:
         return self.at_most(np.arange(len(self.data)), count, 0)

@@ -16,6 +16,21 @@ Watcher = Callable[[str, int, int, float, float, float], None]
 _LINEAR_SHARE, _ASIDE_SHARE = 0.15, 0.15  # of the time limit
 
 
+@dataclass
+class KerasStart:
+    """Starts Keras at the first call. That time counts neither for `time_limit` nor as training."""
+
+    start: Callable[[], object] = lambda: None
+    is_started: bool = False
+    seconds: float = 0.0
+
+    def __call__(self) -> None:
+        if not self.is_started:
+            began = time.monotonic()
+            self.start()
+            self.is_started, self.seconds = True, time.monotonic() - began
+
+
 @dataclass(frozen=True)
 class Session:
     journal: Journal
@@ -26,11 +41,12 @@ class Session:
     may_use_xla: bool = True
     progress: Callable[[float], None] | None = None  # is told the share of the job that is done
     stage: tuple[float, float] = (0.0, 1.0)  # that share at the start and the end of a run
+    start_keras: KerasStart = field(default_factory=KerasStart)
     started: float = field(default_factory=time.monotonic)
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self.started
+        return time.monotonic() - self.started - self.start_keras.seconds
 
     @property
     def is_late(self) -> bool:

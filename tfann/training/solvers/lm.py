@@ -95,7 +95,7 @@ class Lm:
             gain = problem.gain(rows)
             if self.is_bayesian:  # the evidence counts the rows that there really are
                 gain = len(rows) / problem.data.weight[rows].sum()
-            x, y = self.x[rows].astype(np.float64), problem.y[rows][:, outputs]
+            x, y = problem.averaged(self.x, rows).astype(np.float64), problem.y[rows][:, outputs]
             with np.errstate(all="ignore"):
                 for step in range(first, last):
                     if not own["settled"] and len(rows):
