@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfann.auto.contest import Contest
-from tfann.auto.families import suits_lm
+from tfann.auto.families import ROUGH_SETTINGS, suits_lm
 from tfann.auto.level_effects import coded_features
 from tfann.model.outcome import Stop
-from tfann.schema.folds import DEFAULT_FOLDS, FEW_SETTINGS
+from tfann.schema.folds import DEFAULT_FOLDS
 from tfann.training.candidate import Candidate, Stepwise
 from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import Problem
@@ -116,9 +116,13 @@ def _keras_pays(contest: Contest) -> bool:
     """The rough process tells, where the quick families have had their turn at every target."""
     problem, others = contest.problem, contest.entries[len(contest.baselines) :]
     fitted = [np.isfinite(entry.outputs[0]) for entry in others if entry.can_be_saved]
-    has_process = any(not entry.can_be_saved for entry in others)
-    can_tell = has_process and np.any(fitted, axis=0).all() and not coded_features(problem)
-    return not can_tell or problem.row_count >= MANY_ROWS or process_gains(contest)
+    if not np.any(fitted, axis=0).all() or coded_features(problem):
+        return True
+    # Held-out repeats would not stop a deep network from wandering between the settings.
+    if problem.repeats is not None or count_settings(problem) < ROUGH_SETTINGS:
+        return False
+    has_no_process = all(entry.can_be_saved for entry in others)
+    return has_no_process or problem.row_count >= MANY_ROWS or process_gains(contest)
 
 
 def _favours_smooth(contest: Contest) -> bool:
@@ -131,9 +135,7 @@ def _favours_smooth(contest: Contest) -> bool:
 def deep_networks(contest: Contest, session: Session) -> Iterator[Candidate]:
     """For all targets. Bins catch sharp changes, and their absence smooth ones."""
     problem = contest.problem
-    # Held-out repeats would not stop them from wandering between the settings.
-    is_sparse = problem.repeats is not None or count_settings(problem) < FEW_SETTINGS
-    if (is_sparse and suits_lm(problem)) or not _keras_pays(contest):
+    if not _keras_pays(contest):
         return
     # Beside a process or the levels' effects, the longer runs add little.
     has_process = not all(entry.can_be_saved for entry in contest.entries)

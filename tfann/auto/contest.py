@@ -13,7 +13,8 @@ from tfann.training.problem import Problem
 from tfann.training.quadratic import Quadratic
 from tfann.training.session import Session
 
-_CLEARLY = 1.03  # a ratio of errors
+_CLEARLY = 1.04  # a ratio of errors
+_EXACT = 1e-10  # a loss that leaves nothing to gain
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,12 @@ class Contest:
     effort: int  # times the usual work
 
     def enter(self, candidates: Iterator[Candidate], session: Session) -> None:
-        """As many as there is time for."""
+        """As many as there is time for, unless the fit is exact already."""
         sessions = session.stages(*session.stage)
-        while not session.is_late and (candidate := next(candidates, None)):
-            result = candidate.fit(self.folds, next(sessions), self.loss())
+        while not session.is_late and (loss := self.loss()) > _EXACT:
+            if (candidate := next(candidates, None)) is None:
+                return
+            result = candidate.fit(self.folds, next(sessions), loss)
             self.entries.append(Entry(candidate, result, candidate.held_outputs(result)))
 
     def among(self, takes_part: np.ndarray | list[bool]) -> "Contest":

@@ -39,7 +39,8 @@ _LM_PLAN = Plan(
 _LEADING_SHARE = 0.6  # of the blend
 _KERNEL_FEATURES = 400
 _SETTINGS_PER_UNIT, _TANH_SETTINGS = 3, 40
-_SMOOTH_ROWS, _SMOOTH_FEATURES, _DEGREE = 300, 20, 4
+_SMOOTH_ROWS, _SMOOTH_FEATURES = 300, 20
+ROUGH_SETTINGS = 50
 _LONG_TAIL = 4  # deviations
 
 
@@ -116,7 +117,7 @@ def _recipes(problem: Problem) -> list[LmRecipe]:
     """With too few units to wander between a few settings."""
     settings = count_settings(problem)
     units = int(np.clip((settings - 2) // _SETTINGS_PER_UNIT, 1, _SOFTPLUS.widths[0]))
-    others = [replace(_SOFTPLUS, widths=(1,))] if 1 < units and settings < FEW_SETTINGS else []
+    others = [replace(_SOFTPLUS, widths=(1,))] if units > 1 and settings < FEW_SETTINGS else []
     return [
         replace(_SOFTPLUS, widths=(units,)),
         *([_TANH] if settings >= _TANH_SETTINGS else others),
@@ -137,7 +138,7 @@ def probes(problem: Problem) -> Iterator[list[Candidate]]:
     networks = (_lm_family(problem, output, recipe, projection, rows) for output in outputs)
     yield [replace(network, plan=Plan(recipe.steps, glances=True)) for network in networks]
     if repeats is not None and _suits_smooth(problem):
-        yield [SmoothFamily("probe", problem, [output], _DEGREE, False) for output in outputs]
+        yield [SmoothFamily("probe", problem, [output], False) for output in outputs]
 
 
 def suits_lm(problem: Problem) -> bool:
@@ -184,9 +185,9 @@ def smooth_processes(contest: Contest, session: Session) -> Iterator[Candidate]:
         process, polynomial = (
             _for(n, problem, outputs[0]) if len(outputs) == 1 else n for n in names
         )
-        yield SmoothFamily(process, problem, outputs, 2, has_exponential=True)
+        yield SmoothFamily(process, problem, outputs, has_exponential=True)
         if has_few_rows:
-            yield SmoothFamily(polynomial, problem, outputs, _DEGREE, has_exponential=False)
+            yield SmoothFamily(polynomial, problem, outputs, has_exponential=False)
 
 
 def _projected(
@@ -230,6 +231,8 @@ def rough_processes(contest: Contest, session: Session) -> Iterator[Candidate]:
     """They win where near rows say more than any trend does. Of many targets, a few are tried."""
     problem, count = contest.problem, contest.problem.schema.output_count
     is_small = not problem.is_large and problem.data.x.shape[1] <= _KERNEL_FEATURES
+    # A small design's few levels would each get a step, which held-out runs cannot show.
+    is_small = is_small and count_settings(problem) >= ROUGH_SETTINGS
     is_tried = suits_lm(problem) or any(
         isinstance(e.candidate, SmoothFamily) for e in contest.entries
     )

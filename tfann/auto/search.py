@@ -31,8 +31,7 @@ FAMILIES = (
     (families.follow_ups, (0.6, 0.65)),
 )
 _OPENING, _REFITS, _DISTILLING = (0, 0.1), (0.65, 0.75), (0.75, 1)
-_EXACT = 1e-12  # a loss that leaves nothing to gain
-_ALLOWANCE = 1.015  # of the error: a student is smaller, and its teachers have seen all rows
+_ALLOWANCE = 1.01  # of the error: a student is smaller, and its teachers have seen all rows
 _LESSON_TIME = 0.4  # about what distilling takes, as a share of all before it
 
 
@@ -131,6 +130,5 @@ def fit_auto(
         announce(f"In logarithm: {', '.join(logs)}.")
     note_outliers(contest.problem)
     for family, stage in FAMILIES:
-        if contest.loss() > _EXACT:
-            contest.enter(family(contest, session), replace(session, stage=stage))
+        contest.enter(family(contest, session), replace(session, stage=stage))
     return _saved(contest, max_weights, session)

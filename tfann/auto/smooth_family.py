@@ -50,7 +50,6 @@ class SmoothFamily:
     name: str
     problem: Problem
     outputs: list[int]  # that share the kernel, and were measured in the same rows
-    degree: int
     has_exponential: bool
     place: str = "CPU"
 
@@ -80,14 +79,14 @@ class SmoothFamily:
     def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
         (center, scale), rng = standard_features(self.problem), self.problem.random(MADE_UP, 1)
         z, fits = (self._made_up() - center) / scale, []
-        kernel = SmoothKernel.expected(self.degree, self.has_exponential, len(center))
+        kernel = SmoothKernel.expected(self.has_exponential, len(center))
         for fold in folds:
             fits.append(self._answers(kernel, fold, z))
             kernel = fits[0][0]
             session.advance(len(fits) / len(folds))
         kernels, answers, errors = zip(*fits, strict=True)
-        relevances = np.mean([each.settings()[0] for each in kernels], axis=0)
-        rate = np.median([each.settings()[1] for each in kernels]) * self.has_exponential
+        relevances = np.mean([each.settings[0] for each in kernels], axis=0)
+        rate = np.median([each.settings[1] for each in kernels]) * self.has_exponential
         for count in _UNITS:
             directions = rng.normal(size=(len(center), count)) * relevances[:, None]
             steepness = rng.uniform(*_STEEPNESS, count) * max(
