@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import fault, problem_of, rmse, smooth
+from tfann.auto.standards import count_standards
 
 import tfann
 from tfann.auto import search as auto
-from tfann.auto.standards import count_standards
 from tfann.store.checkpoint import Journal
 from tfann.training.session import Session
 

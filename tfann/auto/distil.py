@@ -34,7 +34,7 @@ def distil(
     count = int(min(count, room, _MOST_FOR_ONE if is_whole else count))
     real = problem.sample(count)
     exam = min(len(real), _EXAM_ROWS)
-    x = made_up_features(problem, real, teachers.places(), exam + count)
+    x = made_up_features(problem, real, teachers.places(), exam + count, exam)
     small, answers = teachers.network(shares * stays), teachers.answers(shares * ~stays, x)
     scales = np.ones(answers.shape[1]) if is_whole else answers.std(axis=0)
     taught = lesson(problem, x[exam:], answers[exam:] / np.where(scales, scales, 1))

@@ -28,9 +28,12 @@ def _neighbours(places: np.ndarray) -> np.ndarray:
 
 
 def made_up_features(
-    problem: Problem, real: np.ndarray, places: np.ndarray, count: int
+    problem: Problem, real: np.ndarray, places: np.ndarray, count: int, fresh: int
 ) -> np.ndarray:
-    """(count, F): one beside each of the `real` rows in turn. `places` says which are near."""
+    """(count, F): one beside each of the `real` rows in turn. `places` says which are near.
+
+    The first `fresh` ones stand for new rows.
+    """
     values, neighbours = problem.data.values[real], _neighbours(places[real])
     rng = problem.random(MADE_UP, len(real))
     rows = np.arange(count) % len(values)
@@ -38,6 +41,7 @@ def made_up_features(
     partners = np.where(rng.random(count) < _FAR, rng.integers(len(values), size=count), partners)
     own, other = values[rows], values[partners]
     kinds, shares = rng.random((count, 1)), rng.random(own.shape)
+    kinds[:fresh] = _UNCHANGED  # between two, as no real row is
     is_number = np.array([not column.levels for column in problem.schema.inputs])
     between, swapped = own + shares * (other - own), np.where(shares < 0.5, own, other)
     is_between = (kinds < _UNCHANGED + _BETWEEN) & is_number & ~np.isnan(between)

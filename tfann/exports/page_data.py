@@ -8,7 +8,7 @@ import numpy as np
 from tfann.explain.contributions import Shapley
 from tfann.exports.interface import Interface
 from tfann.model import intervals
-from tfann.model.fitted import MEANINGLESS, UNLIKE, Fitted
+from tfann.model.fitted import EDGE_DOUBT, MEANINGLESS, UNLIKE, Fitted
 from tfann.model.network import Member
 from tfann.model.region import Region
 from tfann.model.typical import with_typical
@@ -132,6 +132,7 @@ def page_data(interface: Interface) -> Json:
         "region": _region(fitted.region),
         "tolerantRegion": _region(fitted.region.tolerant),
         "intervals": [_interval(fitted, index) for index in targets if fitted.has_intervals(LEVEL)],
+        "edges": list(map(packed, fitted.edges)),
         "level": LEVEL,
         "constants": {
             "featureReach": intervals.FEATURE_REACH,
@@ -140,6 +141,7 @@ def page_data(interface: Interface) -> Json:
             "usualDistance": intervals.USUAL_DISTANCE,
             "distanceGain": intervals.DISTANCE_GAIN,
             "away": intervals.AWAY,
+            "edgeDoubt": EDGE_DOUBT,
             "unlike": UNLIKE,
             "meaningless": MEANINGLESS,
         },

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +12,15 @@ from tfann.model.network import Network
 from tfann.model.outcome import Outcome
 from tfann.model.region import Region
 from tfann.model.ties import Tie
-from tfann.schema.encoding import UNSEEN, Schema
+from tfann.schema.encoding import UNSEEN, Kind, Schema
 
 Forward = Callable[[np.ndarray], np.ndarray]  # from features to outputs
 HISTORY_COLUMNS = ("step", "loss", "accuracy", "held_out_loss", "seconds")
 # Distances from the data's region, whose edge is 1.
 UNLIKE, MEANINGLESS = 3, 20
+# Past an input's range: the share of it within which an interval is always given, the least
+# rows' spacings that this is, and the multiple of the prediction's move that may be wrong.
+PAST_EDGE, EDGE_SPACINGS, EDGE_DOUBT = 0.1, 3, 2
 _BLOCK_FEATURES = 2_000_000  # bounds the memory of one call
 
 
@@ -56,9 +60,8 @@ class Fitted:
 
     def predict(self, values: np.ndarray, level: float | None = None) -> np.ndarray:
         """(N, O) in the user's units; with an interval's `level`, (3, N, O): it, low, high."""
-        return np.concatenate(
-            [self._predicted(b, level)[1] for b in _blocks(self.schema, values)], -2
-        )
+        blocks = _blocks(self.schema, values)
+        return np.concatenate([self._predicted(block, level)[1] for block in blocks], axis=-2)
 
     def has_intervals(self, level: float) -> bool:
         counts = [len(own.ratios) for own in self.calibrations]
@@ -76,9 +79,8 @@ class Fitted:
             predicted.append(sides)
             with np.errstate(all="ignore"):
                 are_far.append(self.region.tolerant.excludes(x, UNLIKE))
-        is_inside = ((numbers >= low) & (numbers <= high)).all(axis=1) & ~self.schema.unusable(
-            values
-        )
+        is_inside = ((numbers >= low) & (numbers <= high)).all(axis=1)
+        is_inside &= ~self.schema.unusable(values)
         return np.concatenate(predicted, axis=-2), is_inside & np.concatenate(are_far)
 
     def _predicted(self, block: np.ndarray, level: float | None) -> tuple[np.ndarray, np.ndarray]:
@@ -88,9 +90,7 @@ class Fitted:
             if level is None:
                 return x, self.schema.decode(outputs)
             half = self._half_widths(level, block, x, outputs)
-            return x, np.array(
-                list(map(self.schema.decode, (outputs, outputs - half, outputs + half)))
-            )
+            return x, np.array([self.schema.decode(outputs + side) for side in (0, -half, half)])
 
     def _distance(self, values: np.ndarray, x: np.ndarray) -> np.ndarray:
         """From the data, but for what has a measured cost: a later time, and a filled-in number."""
@@ -102,6 +102,36 @@ class Fitted:
         distance = self.region.distances(x).min(axis=1)
         is_filled = np.isnan(values[:, self.schema.smooth_inputs]).any(axis=1)
         return np.where(is_filled, distance.clip(max=UNLIKE), distance)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """(4, inputs): each number's range, and how far an interval always reaches past it."""
+        sign, edges = max((own.sign for own in self.unknowns), default=-1), []
+        reach = max(PAST_EDGE, EDGE_SPACINGS / self.outcome.rows)
+        for index, column in enumerate(self.schema.inputs):
+            is_plain = column.kind is Kind.NUMBER and index != sign  # a time has its own measure
+            ends = column.spread(np.array([-reach, 1 + reach]))
+            edges.append([column.low, column.high, *ends] if is_plain else [-np.inf, np.inf] * 2)
+        return np.array(edges).T
+
+    def _past_edges(self, values: np.ndarray, outputs: np.ndarray, half: np.ndarray) -> np.ndarray:
+        """No held-out row shows how a network goes on past its data, so all its move is in doubt.
+
+        So is the move that it may fail to make, for which the same step inwards stands.
+        """
+        low, high, lowest, highest = self.edges
+        rows = np.flatnonzero(((values < low) | (values > high)).any(axis=1))
+        if not len(rows):
+            return half
+        outside, edge = values[rows], values[rows].clip(low, high)
+        at_edge, inwards = (
+            self.network(self.schema.encode(points))
+            for points in (edge, (2 * edge - outside).clip(low, high))
+        )
+        doubt = EDGE_DOUBT * np.maximum(abs(outputs[rows] - at_edge), abs(inwards - at_edge))
+        is_far = ((outside < lowest) | (outside > highest)).any(axis=1, keepdims=True)
+        half[rows] = np.where(is_far & (doubt > half[rows]), np.nan, np.hypot(half[rows], doubt))
+        return half
 
     def _half_widths(
         self, level: float, values: np.ndarray, x: np.ndarray, outputs: np.ndarray
@@ -131,4 +161,4 @@ class Fitted:
             is_vast = half * target.scale > np.ptp(ends)
             is_void = (distance > MEANINGLESS) | ((away > UNLIKE) & is_vast)
             halves.append(np.where(is_void, np.nan, half))
-        return np.array(halves).T
+        return self._past_edges(values, outputs, np.array(halves).T)

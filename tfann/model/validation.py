@@ -81,7 +81,8 @@ def validate(fitted: Fitted, blocks: Iterable[Rows], precision: float) -> Valida
         if fitted.has_intervals(LEVEL):
             rows = rows.take(np.arange(0, len(rows.lines), len(rows.lines) // _COVERAGE_ROWS + 1))
             _, low, high = fitted.predict(rows.values, LEVEL)
-            flags = np.array([(low <= rows.truth) & (rows.truth <= high), ~np.isnan(rows.truth)])
+            is_inside = (low <= rows.truth) & (rows.truth <= high)
+            flags = np.array([is_inside, ~np.isnan(rows.truth) & ~np.isnan(low)])
             counts += [flags[:, ~rows.is_known].sum(axis=1), flags[:, rows.is_known].sum(axis=1)]
     found = assessor.assessment()
     note_misleading_rows(found, "rows")

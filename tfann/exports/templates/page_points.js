@@ -60,8 +60,20 @@ function reach({ sign, horizon }, values) {
   return beyond > 0 ? Math.max(beyond / horizon, 1) : 0;
 }
 
+// Past the range of a number, the prediction's move is in doubt, and so is the same step inwards.
+function doubtPastEdges(values, raw) {
+  const [low, high, lowest, highest] = model.edges;
+  if (!values.some((v, i) => v < low[i] || v > high[i])) return { doubts: raw.map(() => 0), isFar: false };
+  const edge = values.map((v, i) => clamp(v, low[i], high[i]));
+  const inwards = values.map((v, i) => clamp(2 * edge[i] - v, low[i], high[i]));
+  const [atEdge, inside] = [edge, inwards].map((point) => finish(sumsOf(point))[0]);
+  const moves = raw.map((output, o) => Math.max(Math.abs(output - atEdge[o]), Math.abs(inside[o] - atEdge[o])));
+  return { doubts: moves.map((move) => limits.edgeDoubt * move), isFar: values.some((v, i) => v < lowest[i] || v > highest[i]) };
+}
+
 function intervalsAt(values, x, raw) {
   const far = model.intervals.length ? distanceForIntervals(values, x) : 0;
+  const { doubts, isFar } = doubtPastEdges(values, raw);
   return model.intervals.map((own, o) => {
     let half = usualHalfWidth(own, x, raw[o], far), away = far;
     if (own.unknowns) {
@@ -73,6 +85,7 @@ function intervalsAt(values, x, raw) {
     const { low, high, log, scale } = outputs[o];
     const isVast = half * scale > (log ? Math.log(high / low) : high - low);
     if (far > limits.meaningless || (away > limits.unlike && isVast)) half = NaN;
+    half = isFar && doubts[o] > half ? NaN : Math.hypot(half, doubts[o]);
     return [DECODERS[o](raw[o] - half), DECODERS[o](raw[o] + half)];
   });
 }
