@@ -4,9 +4,9 @@ import pytest
 from helpers import needs_public_data, options, problem_of, public_split, r2, rmse, smooth
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import confusion_matrix, log_loss
-from tfann.auto.effort import effort
 
 import tfann
+from tfann.auto.adam_families import effort
 from tfann.store.checkpoint import Journal
 from tfann.training.session import Session
 

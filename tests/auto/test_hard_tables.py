@@ -2,18 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import fault, problem_of, rmse, smooth
-from tfann.auto.standards import count_standards
 
 import tfann
-from tfann.auto import search as auto
+from tfann.auto.search import opening
 from tfann.store.checkpoint import Journal
+from tfann.training.repeats import near_repeats
 from tfann.training.session import Session
 
 
 def outliers_in(frame, **settings):
     problem = problem_of(frame, **settings)
-    opening = auto.open_auto(problem, problem.folds.every, False, Session(Journal.blank()))
-    outliers = opening.contest.problem.outliers
+    contest = opening(problem, problem.folds.every, 1, False, Session(Journal.blank()))
+    outliers = contest.problem.outliers
     return [] if outliers is None else np.flatnonzero(outliers).tolist()
 
 
@@ -71,7 +71,7 @@ def test_a_calibration_follows_its_curve_between_the_standards():
 
 def test_a_real_staircase_is_no_calibration():
     x = np.random.default_rng(0).uniform(0, 8, 200)
-    assert count_standards(problem_of({"x": x, "y": x // 1})) is None
+    assert near_repeats(problem_of({"x": x, "y": x // 1})) is None
 
 
 def test_levels_beyond_the_features_keep_their_effects_in_exports_too(monkeypatch):

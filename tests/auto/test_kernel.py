@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from helpers import rmse
 from scipy.stats import multivariate_normal
-from sklearn.gaussian_process.kernels import Matern
+from sklearn.gaussian_process.kernels import RBF, Matern
 
 from tfann.auto.kernel import Evidence, Kernel, place_ramps, surprise_gradient
 from tfann.auto.process import Process
+from tfann.auto.smooth_kernel import SmoothKernel
 
 
 def made_up(rows):
@@ -58,5 +59,27 @@ def test_predictions_are_the_conditional_mean(rows, tolerance):
     new = np.random.default_rng(2).normal(size=(100, 3))
     noise = np.diag(kernel.variances[-1] / weights)
     expected = covariance(kernel, new, x) @ np.linalg.solve(covariance(kernel, x, x) + noise, y)
-    found = Process(kernel, Evidence(x, y, weights), np.random.default_rng(0))(new)
+    found = Process(kernel, Evidence(x, y[:, None], weights), np.random.default_rng(0))(new)
     assert rmse(found, expected) < tolerance
+
+
+@pytest.mark.parametrize("has_exponential", [True, False])
+def test_the_smooth_kernels_gradient_is_that_of_the_density_of_all_repeats(has_exponential):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(12, 3)), rng.normal(size=(12, 2, 2))  # two repeats of two targets
+    start = SmoothKernel.expected(has_exponential, 3)
+    deviates, direction = rng.normal(0, 0.3, (2, len(start.deviates)))
+
+    def surprise(step):
+        moved = deviates + step * direction
+        relevances, rate, variances, noise = replace(start, deviates=moved).settings
+        u = np.repeat(x, 2, axis=0) * relevances
+        total = np.polynomial.polynomial.polyval(u @ u.T, variances[:-1])
+        total += variances[-1] * RBF(rate**-0.5)(u) + noise * np.eye(24)
+        return moved @ moved / 2 - multivariate_normal(cov=total).logpdf(y.reshape(24, 2).T).sum()
+
+    rows = Evidence(x, y.mean(axis=1), np.full(12, 2.0), 2 * y.var(axis=1).sum(), 12)
+    gradient = replace(start, deviates=deviates).surprise(rows)[1]
+    assert gradient @ direction == pytest.approx(
+        (surprise(1e-5) - surprise(-1e-5)) / 2e-5, rel=1e-4
+    )

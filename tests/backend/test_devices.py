@@ -69,7 +69,12 @@ child.join(30)
 def test_another_backend_is_refused(backend):
     smooth().to_csv("t.csv", index=False)
     ran = process(
-        *TFANN, "train", "t.csv", env=os.environ | {"KERAS_BACKEND": backend}, check=False
+        *TFANN,
+        "train",
+        "t.csv",
+        *options(optimizer="sgd"),
+        env=os.environ | {"KERAS_BACKEND": backend},
+        check=False,
     )
     assert ran.code == 2 and "Set KERAS_BACKEND" in ran.err and "Traceback" not in ran.err
 

@@ -22,8 +22,22 @@ def test_intervals_cover_and_follow_the_noise_and_the_distance():
     )
     assert 0.87 < inside.mean() < 0.94 and inside.groupby(pd.qcut(fresh.c, 3)).mean().min() > 0.8
     assert width[fresh.c > 1.5].mean() > 2 * width[fresh.c < 0.5].mean()
-    far = model.predict({"a": 8, "b": 1, "c": 1}, interval=0.9)
-    assert (far.predict_high - far.predict_low)[0] > 2 * width.median()
+    past = model.predict({"a": [2, 2.15, 8], "b": 1, "c": 1}, interval=0.9)
+    at_edge, near, far = past.predict_high - past.predict_low
+    assert near > 1.1 * at_edge and np.isnan(far)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_past_the_data_an_interval_holds_or_is_blank(activation):
+    frame = smooth(1500, noise=0).assign(y=lambda f: np.exp(-2 * f.a) * (1 + 0.1 * f.b))
+    known, rest = frame[frame.a > 0.8][:150], frame[frame.a < 0.8]
+    model = tfann.train(known, **QUICK, activation=activation, folds=5)
+    found = model.predict(rest, interval=0.9).dropna()
+    assert rest.y[found.index].between(found.predict_low, found.predict_high).mean() > 0.85
+    assert set(rest.index[rest.a > known.a.min() - 0.04 * 1.2]) <= set(found.index)
+    assert model.validate(rest)["targets"]["y"]["coverage"] > 0.85
+    # An input that does nothing may go further.
+    assert model.predict({"a": 1.5, "b": 1, "c": 2.4}, interval=0.9).notna().all(axis=None)
 
 
 def test_intervals_need_enough_held_out_rows(saved):

@@ -28,7 +28,7 @@ _NOISY_RISE = 2.0  # Adam's checks glance at a few rows, so less is no sign of d
 _LEAST_PATIENCE, _LEAST_RISE = 4, 0.03
 _TIME_SHARE = 0.6  # of what is left; the rest is for other families and for refitting
 _LEAST_GAIN, _CHANCE_GAIN = 0.03, 0.6  # of the error; the latter times the root of the rows
-_SMOOTH_LOSS = 1.05  # of the deep networks', up to which the small ones show a smooth law
+_SMOOTH_SHARE = 0.25  # of the blend, from which the small networks show a smooth law
 # A cautious guess at a usual run on two cores. The clock itself would make runs unrepeatable.
 _SECONDS, _SECONDS_PER_ROW, _MOST_SECONDS = 20, 0.005, 270
 _GPU_EFFORT, _MOST_EFFORT = 4, 8
@@ -108,7 +108,8 @@ def process_gains(contest: Contest) -> bool:
     problem, savable = contest.problem, contest.among([e.can_be_saved for e in contest.entries])
     with_it, without = (each.blend().mean_squares(problem) for each in (contest, savable))
     least = max(_LEAST_GAIN, _CHANCE_GAIN / math.sqrt(problem.row_count))
-    least = least if not any(entry.is_deep for entry in contest.entries) else _LEAST_GAIN / 3
+    if any(entry.is_deep for entry in contest.entries):  # Keras has started anyway
+        least = _LEAST_GAIN / 3
     return bool((with_it < (1 - least) ** 2 * without).any())
 
 
@@ -125,13 +126,6 @@ def _keras_pays(contest: Contest) -> bool:
     return has_no_process or problem.row_count >= MANY_ROWS or process_gains(contest)
 
 
-def _favours_smooth(contest: Contest) -> bool:
-    """Whether the small networks do about as well as the binned ones."""
-    small = contest.among([e.can_be_saved and not e.is_deep for e in contest.entries])
-    deep = contest.among([e.is_deep or e is contest.entries[0] for e in contest.entries])
-    return small.loss() <= _SMOOTH_LOSS * deep.loss()
-
-
 def deep_networks(contest: Contest, session: Session) -> Iterator[Candidate]:
     """For all targets. Bins catch sharp changes, and their absence smooth ones."""
     problem = contest.problem
@@ -146,6 +140,6 @@ def deep_networks(contest: Contest, session: Session) -> Iterator[Candidate]:
         yield _family(problem, session, _BRIEF if is_sparing else _BINNED)
     if has_many_rows and (prefers_wide or not is_sparing):
         yield _family(problem, session, _WIDE)
-    may_gain = has_many_rows and (not is_sparing or _favours_smooth(contest))
+    may_gain = has_many_rows and (not is_sparing or contest.small_shares().max() > _SMOOTH_SHARE)
     if may_gain or not suits_bins or not suits_lm(problem):
         yield _family(problem, session, _PLAIN)

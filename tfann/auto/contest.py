@@ -74,6 +74,11 @@ class Contest:
     def shares(self) -> np.ndarray:
         return blend_shares(self.problem, self._outputs(), self.held.rows)
 
+    def small_shares(self) -> np.ndarray:
+        """(O,): those of the Levenberg-Marquardt networks."""
+        is_small = [isinstance(e.candidate, Stepwise) and not e.is_deep for e in self.entries]
+        return self.shares()[is_small].sum(axis=0)
+
     def blend(self) -> HeldOut:
         return replace(self.held, outputs=blended(self._outputs(), self.shares()))
 

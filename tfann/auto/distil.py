@@ -17,6 +17,7 @@ from tfann.training.session import Session
 _PER_ROW, _LEAST_ROWS = 20, 8000  # made-up rows for each real one, and in all
 _MOST_VALUES, _MOST_FOR_ONE = 4e7, 60_000  # their features; their count for a constrained student
 _EXAM_ROWS = 5000
+_SPARSER = 1.2  # new rows fall between the real ones more often than made-up rows do
 _TIME_SHARE = 0.85
 
 
@@ -42,5 +43,7 @@ def distil(
     learner = Stepwise("student", solver, Plan(steps, glances=True, time_share=_TIME_SHARE))
     ((member,),) = learner.members(learner.fit([ALL_ROWS], session))
     held, gaps = contest.honest_outputs(), member(x[:exam]) * scales - answers[:exam]
-    held = replace(held, outputs=held.outputs + gaps[np.searchsorted(real, held.rows) % exam])
+    held = replace(
+        held, outputs=held.outputs + _SPARSER * gaps[np.searchsorted(real, held.rows) % exam]
+    )
     return Network((member, *small.members), np.vstack([scales, small.shares])), held

@@ -21,6 +21,7 @@ from tfann.model.network import Member, Stack, linear
 from tfann.model.outcome import Stop
 from tfann.schema.dataset import digest
 from tfann.schema.folds import FEW_SETTINGS
+from tfann.text import listed
 from tfann.training.candidate import Candidate, Stepwise
 from tfann.training.plan import Plan, Stalled
 from tfann.training.problem import ALL_ROWS, WEIGHTS, Objective, Problem
@@ -79,9 +80,9 @@ def _input_count(problem: Problem, projection: Member | None) -> int:
     return len(projection.layers[0].bias) if projection else problem.data.x.shape[1]
 
 
-def _for(name: str, problem: Problem, output: int) -> str:
+def _for(name: str, problem: Problem, *outputs: int) -> str:
     names = problem.schema.output_names()
-    return f"{name}, for {names[output]}" if len(names) > 1 else name
+    return f"{name}, for {listed(names[o] for o in outputs)}" if len(names) > len(outputs) else name
 
 
 def _lm_family(
@@ -117,11 +118,9 @@ def _recipes(problem: Problem) -> list[LmRecipe]:
     """With too few units to wander between a few settings."""
     settings = count_settings(problem)
     units = int(np.clip((settings - 2) // _SETTINGS_PER_UNIT, 1, _SOFTPLUS.widths[0]))
-    others = [replace(_SOFTPLUS, widths=(1,))] if units > 1 and settings < FEW_SETTINGS else []
-    return [
-        replace(_SOFTPLUS, widths=(units,)),
-        *([_TANH] if settings >= _TANH_SETTINGS else others),
-    ]
+    widths = sorted({units, 1} if settings < FEW_SETTINGS else {units}, reverse=True)
+    recipes = [replace(_SOFTPLUS, widths=(width,)) for width in widths]
+    return [*recipes, _TANH] if settings >= _TANH_SETTINGS else recipes
 
 
 def probes(problem: Problem) -> Iterator[list[Candidate]]:
@@ -172,22 +171,19 @@ def _is_measured_in_every_fold(contest: Contest, output: int) -> bool:
 def smooth_processes(contest: Contest, session: Session) -> Iterator[Candidate]:
     """They win on few rows. Many targets share a kernel, as far as they share their rows."""
     problem, groups = contest.problem, dict[object, list[int]]()
-    has_few_rows = problem.row_count <= _SMOOTH_ROWS
+    has_few_rows = count_settings(problem) <= _SMOOTH_ROWS
     if not _suits_smooth(problem) or (suits_lm(problem) and not has_few_rows):
         return
     for output, is_measured in enumerate(problem.cell_weights.T > 0):
+        group = output if suits_lm(problem) else is_measured.tobytes()
         if _is_measured_in_every_fold(contest, output):
-            groups.setdefault(output if suits_lm(problem) else is_measured.tobytes(), []).append(
-                output
-            )
+            groups.setdefault(group, []).append(output)
     for outputs in groups.values():
-        names = ("smooth Gaussian process", "polynomial")
-        process, polynomial = (
-            _for(n, problem, outputs[0]) if len(outputs) == 1 else n for n in names
+        yield SmoothFamily(
+            _for("smooth Gaussian process", problem, *outputs), problem, outputs, True
         )
-        yield SmoothFamily(process, problem, outputs, has_exponential=True)
         if has_few_rows:
-            yield SmoothFamily(polynomial, problem, outputs, has_exponential=False)
+            yield SmoothFamily(_for("polynomial", problem, *outputs), problem, outputs, False)
 
 
 def _projected(
@@ -228,22 +224,20 @@ def screened_networks(contest: Contest, session: Session) -> Iterator[Candidate]
 
 
 def rough_processes(contest: Contest, session: Session) -> Iterator[Candidate]:
-    """They win where near rows say more than any trend does. Of many targets, a few are tried."""
+    """They win where near rows say more than any trend does. Of many targets, two are tried."""
     problem, count = contest.problem, contest.problem.schema.output_count
-    is_small = not problem.is_large and problem.data.x.shape[1] <= _KERNEL_FEATURES
+    is_large = problem.is_large or problem.data.x.shape[1] > _KERNEL_FEATURES
     # A small design's few levels would each get a step, which held-out runs cannot show.
-    is_small = is_small and count_settings(problem) >= ROUGH_SETTINGS
-    is_tried = suits_lm(problem) or any(
-        isinstance(e.candidate, SmoothFamily) for e in contest.entries
-    )
-    for output in range(count) if suits_lm(problem) else (count // 4, 3 * count // 4):
-        if is_small and is_tried and _is_measured_in_every_fold(contest, output):
+    if is_large or count_settings(problem) < ROUGH_SETTINGS:
+        return
+    some = (count // 4, 3 * count // 4) if _suits_smooth(problem) else ()
+    for output in range(count) if suits_lm(problem) else some:
+        if _is_measured_in_every_fold(contest, output):
             yield KernelFamily(_for("Gaussian process", problem, output), problem, output)
 
 
 def follow_ups(contest: Contest, session: Session) -> Iterator[Candidate]:
     """Worth their time only for the targets on which the small networks lead by far."""
-    is_small = [isinstance(e.candidate, Stepwise) and not e.is_deep for e in contest.entries]
-    for output in np.flatnonzero(contest.shares()[is_small].sum(axis=0) > _LEADING_SHARE).tolist():
-        if count_settings(contest.problem) >= _TANH_SETTINGS:
+    if count_settings(contest.problem) >= _TANH_SETTINGS:
+        for output in np.flatnonzero(contest.small_shares() > _LEADING_SHARE).tolist():
             yield _lm_family(contest.problem, output, _FOLLOW_UP, _projection(contest.problem))

@@ -93,14 +93,6 @@ class Kernel:
     mixing: np.ndarray  # (parts, F, F), or (parts, 0, 0) for none
     variances: np.ndarray  # of the parts, and last of the noise
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return vars(self) | {"ramps": np.array(astuple(self.ramps))}
-
-    @staticmethod
-    def read(arrays: dict[str, np.ndarray]) -> "Kernel":
-        ramps = Ramps(*arrays["ramps"])
-        return Kernel(ramps, arrays["heights"], arrays["mixing"], arrays["variances"])
-
     def precise(self) -> "Kernel":
         """In float64, for a search that takes slopes."""
         ramps = Ramps(*np.array(astuple(self.ramps), float))

@@ -33,7 +33,6 @@ class KernelFamily:
     output: int
     place: str = "CPU"
     _kernels: dict[int, Kernel] = field(default_factory=dict)  # by fold
-    _held: dict[int, np.ndarray] = field(default_factory=dict)
 
     def _kernel(self, fold: int, recipe: KernelRecipe, is_late: Callable[[], bool]) -> Kernel:
         problem = self.problem
@@ -48,8 +47,8 @@ class KernelFamily:
         placement = np.eye(self.problem.schema.output_count)[self.output]
         return lambda x: np.outer(process(x) + mean, placement)
 
-    def _cross_validate(self, folds: Sequence[int], session: Session, end: float) -> None:
-        is_over = Event()
+    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
+        end, is_over = session.deadline(_TIME_SHARE), Event()
 
         def is_late() -> bool:
             return is_over.is_set() or session.seconds >= end
@@ -57,43 +56,28 @@ class KernelFamily:
         is_shared = self.problem.row_count >= _SHARING_ROWS
         shared = self._kernel(folds[0], _SHARED, is_late) if is_shared else None
 
-        def fit_fold(fold: int) -> None:
-            if not is_late():
-                kernel = shared or self._kernel(fold, _OWN, is_late)
-                x = self.problem.data.x[self.problem.held_rows(fold)]
-                self._kernels[fold], self._held[fold] = kernel, self._conditioned(kernel, fold)(x)
+        def held_outputs(fold: int) -> np.ndarray:
+            x = self.problem.data.x[self.problem.held_rows(fold)]
+            if is_late():
+                return np.full((len(x), self.problem.schema.output_count), np.nan)
+            self._kernels[fold] = shared or self._kernel(fold, _OWN, is_late)
+            return self._conditioned(self._kernels[fold], fold)(x)
 
+        held = []
         with ThreadPoolExecutor(_THREADS) as pool:
             try:
-                for done, _ in enumerate(pool.map(fit_fold, folds), 1):
-                    session.advance(done / len(folds))
+                for outputs in pool.map(held_outputs, folds):
+                    held.append(outputs)
+                    session.advance(len(held) / len(folds))
+                stop = Stop.TIME_LIMIT if is_late() else Stop.CONVERGED
             finally:
                 is_over.set()  # Ctrl-C must not wait for the other folds
-
-    def fit(self, folds: Sequence[int], session: Session, rival: float = math.inf) -> Result:
-        end, names = session.deadline(_TIME_SHARE), {f: f"{self.name}, fold {f}" for f in folds}
-        if all(name in session.journal.runs for name in names.values()):
-            for fold, name in names.items():
-                arrays = session.journal.runs[name]
-                self._kernels[fold], self._held[fold] = Kernel.read(arrays), arrays["held"]
-        else:
-            self._cross_validate(folds, session, end)
-        is_late = session.seconds >= end
-        for fold in () if is_late else self._held:
-            session.journal.record(
-                names[fold], self._kernels[fold].arrays() | {"held": self._held[fold]}
-            )
-        return Result(
-            {"fold": np.array(folds)}, stop=Stop.TIME_LIMIT if is_late else Stop.CONVERGED
-        )
+        return Result({"fold": np.array(folds), "held": np.concatenate(held)}, stop=stop)
 
     def held_outputs(self, result: Result) -> np.ndarray:
-        problem, folds = self.problem, result.state["fold"].tolist()
-        count = sum(len(problem.held_rows(fold)) for fold in folds)
-        found = np.full((count, problem.schema.output_count), np.nan)
-        if len(self._held) == len(folds):
-            found[:, self.output] = np.concatenate([self._held[f] for f in folds])[:, self.output]
-        return found
+        held = result.state["held"]
+        is_fitted = (np.arange(held.shape[1]) == self.output) & np.isfinite(held).all()
+        return np.where(is_fitted, held, np.nan)
 
     def refit(self, result: Result, session: Session) -> Result:
         """Several copies, each with the settings of one fold."""

@@ -194,7 +194,9 @@ def evaluate(
         summary = FoldSummary(
             len(folds) // rounds, problem.folds.split, problem.folds.key, spreads, rounds
         )
-        if problem.data.keys is None:  # else the user has said how the rows are related
+        scores = parts[Part.CROSS_VALIDATION].assessment
+        may_be_flattered = not all(scores.fair(target).is_useless for target in scores.scores)
+        if problem.data.keys is None and may_be_flattered:  # with keys, the user has said how
             cases = harder_cases(problem, relations(problem, held, outputs[0]), held, session)
     harder = next((case for case in cases if not case.relation.is_only_named), None)
     evaluation = Evaluation(

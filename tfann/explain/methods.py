@@ -31,7 +31,9 @@ def _fitting(course: Course, config: Config) -> str:
         families = "; ".join(family_lines(course))
         text = f"Stopping points and shares were chosen by held-out {loss}: {families}."
         is_taught = any(family.is_distilled and any(family.shares) for family in course.families)
-        return f"{text} A network learned the process's part." if is_taught else text
+        return (
+            f"{text} The rough process's part was distilled into a network." if is_taught else text
+        )
     from tfann.training.solvers.registry import OPTIMIZERS
 
     penalty = {"None": "no", "bayesian": "Bayesian (evidence)"}.get(
@@ -50,7 +52,7 @@ def methods(fitted: Fitted, config: Config) -> str:
     targets = ", ".join(target.name for target in schema.targets)
     model = "a feed-forward network"
     if Rival.BLEND in outcome.evaluation.beside:
-        model += " that was taught by a blend"
+        model += " distilled from a blend"
     elif course.families:
         model = "a weighted blend of feed-forward networks"
     text = [

@@ -34,5 +34,8 @@ def near_repeats(problem: Problem) -> np.ndarray | None:
 
 
 def count_settings(problem: Problem) -> int:
+    """Between which a model must find its way. Categories alone have nothing between them."""
+    if not problem.schema.smooth_features:
+        return len(problem.data)
     keys = row_hashes(problem.data.values) if problem.repeats is None else problem.repeats
     return len(np.unique(keys))

@@ -14,7 +14,7 @@ _WORK_PER_SECOND, _EXPONENTIAL_WORK = 4e9, 50
 _LEAST_ROWS, _LEAST_LOGISTIC_STEPS = 300, 10
 
 
-_RIDGE_PENALTIES = np.logspace(-9, 3, 49)  # per row
+_RIDGE_PENALTIES = np.append(0, np.logspace(-9, 3, 49))  # per row
 _FREEDOM_COST = 1.2  # counting degrees of freedom dearer keeps wide tables from collapsing
 _KERNEL_PENALTY, _BIAS_PENALTY = 0.5, 0.01  # logistic: enough to keep separable classes finite
 
@@ -35,8 +35,8 @@ def _ridge(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     penalties = len(x) * _RIDGE_PENALTIES
     kept = spectrum / (spectrum + penalties[:, None])
     residual = (y**2).sum(axis=0) - (kept * (2 - kept)) @ along**2
-    spare = (len(x) - 1 - _FREEDOM_COST * kept.sum(axis=1)).clip(1e-9)
-    best = (residual.clip(1e-12) / spare[:, None] ** 2).argmin(axis=0)
+    spare = (len(x) - 1 - _FREEDOM_COST * kept.sum(axis=1)).round(4).clip(1e-9)
+    best = (residual.clip(1e-13 * len(x)) / spare[:, None] ** 2).argmin(axis=0)
     kernel = axes @ (kept[best].T * along / np.sqrt(spectrum)[:, None])
     return np.vstack([kernel, y_mean - x_mean @ kernel])
 
