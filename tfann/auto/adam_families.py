@@ -27,7 +27,7 @@ _AVERAGING = 0.99
 _NOISY_RISE = 2.0  # Adam's checks glance at a few rows, so less is no sign of divergence
 _LEAST_PATIENCE, _LEAST_RISE = 4, 0.03
 _TIME_SHARE = 0.6  # of what is left; the rest is for other families and for refitting
-_LEAST_GAIN, _CHANCE_GAIN = 0.03, 0.6  # of the error; the latter times the root of the rows
+_EVIDENCE, _TELLING_ROWS = 3, 1000  # a gain in log likelihood, counted over at most so many rows
 _SMOOTH_SHARE = 0.25  # of the blend, from which the small networks show a smooth law
 # A cautious guess at a usual run on two cores. The clock itself would make runs unrepeatable.
 _SECONDS, _SECONDS_PER_ROW, _MOST_SECONDS = 20, 0.005, 270
@@ -107,10 +107,8 @@ def process_gains(contest: Contest) -> bool:
     """Whether the rough process lowers some target's error by more than chance would."""
     problem, savable = contest.problem, contest.among([e.can_be_saved for e in contest.entries])
     with_it, without = (each.blend().mean_squares(problem) for each in (contest, savable))
-    least = max(_LEAST_GAIN, _CHANCE_GAIN / math.sqrt(problem.row_count))
-    if any(entry.is_deep for entry in contest.entries):  # Keras has started anyway
-        least = _LEAST_GAIN / 3
-    return bool((with_it < (1 - least) ** 2 * without).any())
+    rows = min(problem.row_count, _TELLING_ROWS)
+    return bool((with_it < math.exp(-2 * _EVIDENCE / rows) * without).any())
 
 
 def _keras_pays(contest: Contest) -> bool:

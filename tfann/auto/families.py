@@ -37,7 +37,7 @@ _LM_INTERVAL = 10
 _LM_PLAN = Plan(
     0, (Stalled(2, Stop.EARLY, least_gain=0.01),), by_held_rows=True, glances=True, time_share=0.3
 )
-_LEADING_SHARE = 0.6  # of the blend
+_LEADING_SHARE = 0.5  # of the blend
 _KERNEL_FEATURES = 400
 _SETTINGS_PER_UNIT, _TANH_SETTINGS = 3, 40
 _SMOOTH_ROWS, _SMOOTH_FEATURES = 300, 20
@@ -237,7 +237,7 @@ def rough_processes(contest: Contest, session: Session) -> Iterator[Candidate]:
 
 
 def follow_ups(contest: Contest, session: Session) -> Iterator[Candidate]:
-    """Worth their time only for the targets on which the small networks lead by far."""
+    """Worth their time only for the targets on which the small networks lead."""
     if count_settings(contest.problem) >= _TANH_SETTINGS:
         for output in np.flatnonzero(contest.small_shares() > _LEADING_SHARE).tolist():
             yield _lm_family(contest.problem, output, _FOLLOW_UP, _projection(contest.problem))

@@ -31,7 +31,7 @@ FAMILIES = (
     (families.follow_ups, (0.6, 0.65)),
 )
 _OPENING, _REFITS, _DISTILLING = (0, 0.1), (0.65, 0.75), (0.75, 1)
-_ALLOWANCE = 1.01  # of the error: a student is smaller, and its teachers have seen all rows
+_ALLOWANCE = 1.04  # of the error: a student is smaller, and its teachers have seen all rows
 _LESSON_TIME = 0.4  # about what distilling takes, as a share of all before it
 
 
@@ -108,7 +108,8 @@ def _saved(contest: Contest, max_weights: int | None, session: Session) -> Selec
     plain = savable.honest_outputs()
     if session.deadline() > (1 + _LESSON_TIME) * session.seconds and process_gains(contest):
         network, held = distil(contest, teachers, False, None, teaching)
-        if (contest.errors(held.outputs) <= _ALLOWANCE * contest.errors(plain.outputs)).all():
+        rivals = np.min([contest.errors(o) for o in (plain.outputs, *contest.baselines)], axis=0)
+        if (contest.errors(held.outputs) <= _ALLOWANCE * rivals).all():
             return _selection(contest, network, held, session)
     return _selection(savable, teachers.network(savable.shares()), plain, session)
 
