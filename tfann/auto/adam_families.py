@@ -103,7 +103,7 @@ def effort(problem: Problem, session: Session) -> int:
     return min(max(int((session.time_limit or 0) / usual), least), _MOST_EFFORT)
 
 
-def process_gains(contest: Contest) -> bool:
+def _process_gains(contest: Contest) -> bool:
     """Whether the rough process lowers some target's error by more than chance would."""
     problem, savable = contest.problem, contest.among([e.can_be_saved for e in contest.entries])
     with_it, without = (each.blend().mean_squares(problem) for each in (contest, savable))
@@ -121,7 +121,7 @@ def _keras_pays(contest: Contest) -> bool:
     if problem.repeats is not None or count_settings(problem) < ROUGH_SETTINGS:
         return False
     has_no_process = all(entry.can_be_saved for entry in others)
-    return has_no_process or problem.row_count >= MANY_ROWS or process_gains(contest)
+    return has_no_process or problem.row_count >= MANY_ROWS or _process_gains(contest)
 
 
 def deep_networks(contest: Contest, session: Session) -> Iterator[Candidate]:

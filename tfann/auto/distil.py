@@ -14,7 +14,7 @@ from tfann.training.plan import Plan
 from tfann.training.problem import ALL_ROWS
 from tfann.training.session import Session
 
-_PER_ROW, _LEAST_ROWS = 20, 8000  # made-up rows for each real one, and in all
+_PER_ROW, _LEAST_ROWS = 25, 8000  # made-up rows for each real one, and in all
 _MOST_VALUES, _MOST_FOR_ONE = 4e7, 60_000  # their features; their count for a constrained student
 _EXAM_ROWS = 5000
 _SPARSER = 1.2  # new rows fall between the real ones more often than made-up rows do

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tfann.auto import families
-from tfann.auto.adam_families import deep_networks, effort, process_gains
+from tfann.auto.adam_families import deep_networks, effort
 from tfann.auto.contest import Contest, open_contest
 from tfann.auto.distil import distil
 from tfann.auto.outliers import note_outliers, without_outliers
@@ -106,7 +106,9 @@ def _saved(contest: Contest, max_weights: int | None, session: Session) -> Selec
         return replace(_selection(contest, network, held, session), beside=blend)
     savable = contest.savable()
     plain = savable.honest_outputs()
-    if session.deadline() > (1 + _LESSON_TIME) * session.seconds and process_gains(contest):
+    has_process = contest.shares()[[not entry.can_be_saved for entry in contest.entries]].any()
+    has_time = session.deadline() > (1 + _LESSON_TIME) * session.seconds
+    if has_process and has_time and any(entry.is_deep for entry in contest.entries):
         network, held = distil(contest, teachers, False, None, teaching)
         rivals = np.min([contest.errors(o) for o in (plain.outputs, *contest.baselines)], axis=0)
         if (contest.errors(held.outputs) <= _ALLOWANCE * rivals).all():

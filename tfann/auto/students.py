@@ -99,5 +99,5 @@ def student(
     if is_monotonic:
         recipe, steps, batch = _MONOTONIC, int(np.clip(rows, _STEPS, 2 * _STEPS)), _BATCH
     elif rows < MANY_ROWS:
-        recipe, steps, batch = _FEW_ROWS_STUDENT, _STEPS // 2, _BATCH
+        recipe, steps, batch = _FEW_ROWS_STUDENT, _STEPS * 3 // 4, _BATCH
     return adam_network(problem, taught, recipe, batch, steps, session).solver, steps
