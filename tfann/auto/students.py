@@ -21,10 +21,10 @@ from tfann.training.solvers.monotonic import weight_signs
 from tfann.training.solvers.settings import NetworkSettings
 
 _FEW_ROWS_STUDENT = AdamRecipe(96, rate=0.012, decay=0.0, mixes=8)
-_STUDENT = AdamRecipe(128, rate=0.006, decay=0.0, mixes=8)
+_STUDENT = AdamRecipe(128, rate=0.008, decay=0.0, mixes=8)
 _WIDE_STUDENT = AdamRecipe(192, rate=0.004, decay=0.0, mixes=8)
 _MONOTONIC = AdamRecipe(66, rate=0.015, decay=0.0, mixes=6, obeys=True)
-_STEPS, _WIDE_STEPS, _BATCH = 4000, 10_000, 256
+_STEPS, _WIDE_STEPS, _BATCH = 4000, 20_000, 256
 _USUAL_WEIGHTS, _WEIGHTS_PER_FEATURE = 6000, 32  # where the limit is higher
 _WIDEST, _DEPTHS = 64, ((3, 12), (2, 6), (1, 2))  # layers, and the width from which so many pay
 _FIRST_SHARE = 0.85  # of the weights, which the first layer may take
@@ -94,10 +94,10 @@ def student(
     if most:
         return _plain(taught, most, session)
     # A process's detail, and so the student's work, grows with the rows.
-    steps, batch = max(rows // 2, _STEPS) * effort, 2 * _BATCH
+    steps = max(rows, 2 * _STEPS) * effort
     recipe = _WIDE_STUDENT if steps > _WIDE_STEPS else _STUDENT
     if is_monotonic:
-        recipe, steps, batch = _MONOTONIC, int(np.clip(rows, _STEPS, 2 * _STEPS)), _BATCH
+        recipe, steps = _MONOTONIC, int(np.clip(rows, _STEPS, 2 * _STEPS))
     elif rows < MANY_ROWS:
-        recipe, steps, batch = _FEW_ROWS_STUDENT, _STEPS * 3 // 4, _BATCH
-    return adam_network(problem, taught, recipe, batch, steps, session).solver, steps
+        recipe, steps = _FEW_ROWS_STUDENT, _STEPS * 3 // 4
+    return adam_network(problem, taught, recipe, _BATCH, steps, session).solver, steps
