@@ -68,9 +68,9 @@ def _judged(problem: Problem, errors: np.ndarray, output: int) -> np.ndarray:
     return is_judged
 
 
-def _is_confirmed(problem: Problem, row: int, nearest: int, errors: np.ndarray) -> bool:
-    """By the nearest row or a repeat, or by the few others of its level, if it has any."""
-    values, witnesses = problem.data.values, [nearest]
+def _is_confirmed(problem: Problem, row: int, close: np.ndarray, errors: np.ndarray) -> bool:
+    """By a repeat or a row as `close` as one, or by the few others of its level, if it has any."""
+    values, witnesses = problem.data.values, close.tolist()
     kin = [(values == values[row]).all(axis=1)]
     kin += [values[:, i] == values[row, i] for i, c in enumerate(problem.schema.inputs) if c.levels]
     if any(is_kin.sum() == 1 for is_kin in kin[1:]):
@@ -105,11 +105,9 @@ def _are_contradicted(
         expected, around = truth[row] - errors[row], truth[neighbours]
         reach = max(expected - around.max(), around.min() - expected)
         is_judged = distance <= _REMOTE * spacing and size > _SHARED * reach
-        return (
-            is_judged
-            and sharing.sum() <= 1
-            and not _is_confirmed(problem, row, neighbours[0], errors)
-        )
+        away = np.linalg.norm(features[neighbours] - features[row], axis=1)
+        close = neighbours[away <= _SHARED * away[-1]]
+        return is_judged and sharing.sum() <= 1 and not _is_confirmed(problem, row, close, errors)
 
     return np.array(list(map(is_contradicted, rows)), bool)
 

@@ -94,7 +94,7 @@ def student(
     if most:
         return _plain(taught, most, session)
     # A process's detail, and so the student's work, grows with the rows.
-    steps = max(rows, 2 * _STEPS) * effort
+    steps = max(rows, 3 * _STEPS) * effort
     recipe = _WIDE_STUDENT if steps > _WIDE_STEPS else _STUDENT
     if is_monotonic:
         recipe, steps = _MONOTONIC, int(np.clip(rows, _STEPS, 2 * _STEPS))
