@@ -20,6 +20,7 @@ LAYERS = [
     "store backend",
     "training",
     "auto",
+    "laws",
     "evaluation",
     "training.job training.preparation training.tuning",
     "explain design",

@@ -53,6 +53,9 @@ class _Estimator(BaseEstimator):
         decreasing: Any = None,
         target_range: Any = None,
         max_weights: int | None = None,
+        formula: str | None = None,
+        parameters: Any = None,
+        correction: str | None = None,
         config: Any = None,
     ) -> None:
         self.every_hidden_floor_num = every_hidden_floor_num
@@ -73,6 +76,9 @@ class _Estimator(BaseEstimator):
         self.decreasing = decreasing
         self.target_range = target_range
         self.max_weights = max_weights
+        self.formula = formula
+        self.parameters = parameters
+        self.correction = correction
         self.config = config
 
     def __sklearn_tags__(self) -> Any:

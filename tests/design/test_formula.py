@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from tfann import TfannError
-from tfann.design.formula import parse, parse_comparisons
 from tfann.schema.encoding import Column, Kind
+from tfann.schema.formula import parse, parse_comparisons
 
 NAMES = ["a", "b", "flow rate", "a-b", "µ", "T", "t", "x`y"]
 COLUMNS = [Column(name, Kind.NUMBER) for name in NAMES]

@@ -22,6 +22,8 @@ from tfann.notes import collected_notes, logger
 from tfann.progress import say
 from tfann.text import printable
 
+_KEYS_AS_OPTIONS = ("target", "ignore", "time", "group", "formula")
+
 
 def _plain(value: Any) -> Any:
     """Strict JSON has no arrays of NumPy's, and no NaN."""
@@ -43,7 +45,7 @@ def _execute(args: Namespace) -> int:
         raise TfannError(f"--model is given {len(args.model)} times; `{args.command}` takes one.")
     options = [
         ("model_save_path", next(iter(args.model), None), "--model"),
-        *((key, vars(args).get(key), f"--{key}") for key in ("target", "ignore", "time", "group")),
+        *((key, vars(args).get(key), f"--{key}") for key in _KEYS_AS_OPTIONS),
     ]
     entries = [*map(assignment, args.set), *(entry for entry in options if entry[1])]
     config = with_entries(read_config(args.config), entries)

@@ -95,6 +95,7 @@ def build_parser() -> Parser:
         return own
 
     train = command("train", "fit a model and save it", "the table (train_data_path)", fits=True)
+    train.add_argument("--formula", help='fit this, such as "A * exp(-k * t)", linear or quadratic')
     train.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
     command("validate", "score a model on labelled rows", "the table (validate_data_path)")
     predict = command("predict", "write a table with predictions", "the table (predict_data_path)")

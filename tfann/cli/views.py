@@ -27,8 +27,11 @@ def _course_lines(model: Model) -> list[str]:
     size = counted(model.fitted.network.size, "weight")
     fitted = f"Fitted:  {counted(outcome.rows, 'row')} in {outcome.seconds:.1f} s"
     fitted += f" on the {outcome.device}"
+    if law := model.fitted.network.law:
+        corrected = f", corrected by a network ({size})" if model.fitted.network.members else ""
+        return [f"Formula: {law.text}{corrected}", fitted]
     if Rival.BLEND in outcome.evaluation.beside:
-        return [f"Network: {model.structure}, {size}, taught by a blend", fitted]
+        return [f"Network: {model.structure}, {size}, distilled from a blend", fitted]
     if course.families:
         return [f"Network: a blend with {size}", fitted]
     rate = f" at rate {course.learning_rate:.3g}" if course.learning_rate else ""
@@ -52,9 +55,12 @@ def model_lines(model: Model) -> list[str]:
         *(f"Always:  {text}" for text in constraint_texts(schema)),
         *(f"Tied:    {tie.text(schema.inputs)}" for tie in model.fitted.ties),
         *_course_lines(model),
-        f"Stopped: {tables.STOPS[model.fitted.outcome.course.stop]}",
-        "",
     ]
+    if (course := model.fitted.outcome.course).parameters:
+        lines += ["", *grid_lines(tables.parameter_grid(course)), "", *course.findings]
+    else:
+        lines.append(f"Stopped: {tables.STOPS[course.stop]}")
+    lines += [""] if lines[-1] else []
     for target in model.targets:
         lines += [*grid_lines(tables.evaluation_grid(evaluation, target, target, precision)), ""]
     if precision:

@@ -1,9 +1,12 @@
 """Keys that are each valid but do not go together."""
 
+from dataclasses import fields
+
 from tfann import limits
-from tfann.config.keys import Config
+from tfann.config.keys import KEYS, Config, Fitting, Network, Objective
+from tfann.config.rules import SURFACES
 from tfann.model.activations import DIPPING
-from tfann.text import counted
+from tfann.text import counted, shown
 
 
 def lm_obstacle(config: Config) -> str | None:
@@ -32,7 +35,25 @@ def _check_constraints(config: Config) -> None:
         )
 
 
+def _check_formula(config: Config) -> None:
+    given = [name for name, key in KEYS.items() if getattr(config, name) != key.default]
+    if not config.formula:
+        for name in {"parameters", "correction"} & {*given}:
+            raise config.error(name, "needs a `formula`. Give one, or remove it.")
+        return
+    sections = (key.name for section in (Network, Objective, Fitting) for key in fields(section))
+    refused = {*sections, "task", "scaling", "increasing", "decreasing", "start_from"}
+    refused -= {"folds", "seed", "keep_outliers", "device" if config.device == "cpu" else ""}
+    refused |= set() if config.target_range == "None" else {"target_range"}
+    refused |= {"parameters"} if config.formula in SURFACES else set()
+    for name in (name for name in given if name in refused):
+        raise config.error(name, f"does not apply to formula {shown(config.formula)}. Remove it.")
+    if len(config.target) > 1:
+        raise config.error("target", "names several columns; a formula gives one.")
+
+
 def check_training(config: Config) -> None:
+    _check_formula(config)
     depth = len(config.widths)
     if depth > limits.LAYERS:
         raise config.error(

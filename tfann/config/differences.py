@@ -5,14 +5,14 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from tfann.config.keys import KEYS, Config, Fitting, Network, Objective
+from tfann.config.keys import KEYS, Config, Fitting, Formula, Network, Objective
 from tfann.config.writing import plain
 
 _ONLY_WHERE = ("device", "worker_timeout")
 _NETWORK_KEYS = [
     *(
         key.name
-        for part in (Network, Objective, Fitting)
+        for part in (Formula, Network, Objective, Fitting)
         for key in fields(part)
         if key.name not in _ONLY_WHERE
     ),
@@ -25,9 +25,10 @@ def _in_effect(config: Config, name: str) -> Any:
     value = getattr(config, name)
     if name == "optimizer":
         return config.solver
-    if name == "every_hidden_floor_num" and not config.chooses_networks:
+    is_named = not config.chooses_networks and not config.formula
+    if name == "every_hidden_floor_num" and is_named:
         return list(config.widths)
-    if name == "hidden_floors_num" and not config.chooses_networks:
+    if name == "hidden_floors_num" and is_named:
         return len(config.widths)
     if name in ("activation", "dropout") and len(set(value)) == 1:
         return value[0]

@@ -116,6 +116,23 @@ class Columns:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Formula:
+    formula: str | None = key(
+        None,
+        rules.FORMULA,
+        "Fit this in place of a network. Names that are no columns are parameters.",
+    )
+    parameters: dict[str, Any] | None = key(
+        None, rules.PARAMETERS, "Starts or bounds for some of them. Left out: searched for."
+    )
+    correction: str = key(
+        "None",
+        choice("None", "auto", off="None", false="None", true="auto"),
+        "auto adds a network for what the formula misses, if that clearly helps.",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Network:
     hidden_floors_num: int | None = key(
         None, whole(0, limits.LAYERS), "The number of hidden layers. Left out: one per width."
@@ -255,12 +272,12 @@ class Fitting:
     )
 
 
-SECTIONS = (Paths, Files, Columns, Network, Objective, Fitting)
+SECTIONS = (Paths, Files, Columns, Formula, Network, Objective, Fitting)
 KEYS: dict[str, Field[Any]] = {f.name: f for section in SECTIONS for f in fields(section)}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(Fitting, Objective, Network, Columns, Files, Paths):
+class Config(Fitting, Objective, Network, Formula, Columns, Files, Paths):
     places: dict[str, str] = field(default_factory=dict)  # where each given key was set
     path: Path | None = None
 
@@ -287,6 +304,8 @@ class Config(Fitting, Objective, Network, Columns, Files, Paths):
 
     @property
     def solver(self) -> str:
+        if self.formula:
+            return "formula"
         if self.regularization == "bayesian" and self.optimizer in (None, "auto"):
             return "lm"
         return self.optimizer or ("auto" if self.learning_rate is None else "sgd")
@@ -299,6 +318,11 @@ class Config(Fitting, Objective, Network, Columns, Files, Paths):
     @property
     def chooses_networks(self) -> bool:
         return self.solver == "auto" and not self.names_layers
+
+    @property
+    def is_all_law(self) -> bool:
+        """Whether only the columns that the formula names are inputs."""
+        return self.formula not in (None, *rules.SURFACES) and self.correction == "None"
 
     @property
     def scaling_in_effect(self) -> str:

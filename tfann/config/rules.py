@@ -13,6 +13,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 Json = dict[str, Any]
+SURFACES = ("linear", "quadratic")  # the formulas that tfann writes out itself
 
 
 @dataclass(frozen=True)
@@ -166,6 +167,17 @@ def _target_range(value: Any) -> Any:
     return _ends(value)
 
 
+def _formula(value: Any) -> str:
+    text = _text(value).strip()
+    return _require(bool(text), text.lower() if text.lower() in SURFACES else text)
+
+
+def _starts_or_bounds(value: Any) -> dict[str, Any]:
+    _require(isinstance(value, dict), value)
+    is_pair = {name: len(_items(given)) > 1 for name, given in value.items()}
+    return {_text(n): _ends(given) if is_pair[n] else _finite(given) for n, given in value.items()}
+
+
 _TRUTH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 NUMBER = number("a number", lambda _: True)
@@ -197,6 +209,12 @@ TARGET_RANGE = Rule(
     "[low, high] with null for an open end, {target: [low, high]}, auto or None",
     _target_range,
     {"anyOf": [{"type": ["array", "object"]}, {"const": False}, words(["auto", "None"], ["off"])]},
+)
+FORMULA = Rule("a formula, linear or quadratic", _formula)
+PARAMETERS = Rule(
+    "{name: start} or {name: [low, high]}, with null for an open end",
+    _starts_or_bounds,
+    {"type": "object"},
 )
 _LAYERS = many(Rule("", _layer_weights, {"type": "object", "required": ["kernel", "bias"]}))
 WEIGHTS = Rule(

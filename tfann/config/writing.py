@@ -40,11 +40,12 @@ def plain(value: Any, folder: Path | None) -> Any:
 def settings_in_effect(config: Config, folder: Path | None = None) -> dict[str, Any]:
     """The given keys and the defaults that shape the fit; paths are relative to `folder`."""
     values = {name: getattr(config, name) for name in config.places}
-    shaping = ["scaling", "seed"]
-    if not config.chooses_networks:
+    shaping = ["seed"] if config.formula else ["scaling", "seed"]
+    if not config.chooses_networks and not config.formula:
         values |= {"hidden_floors_num": len(config.widths), "every_hidden_floor_num": config.widths}
         shaping += ["activation", "regularization"]
-    values |= {name: getattr(config, name) for name in shaping} | {"optimizer": config.solver}
+    values |= {name: getattr(config, name) for name in shaping}
+    values |= {} if config.formula else {"optimizer": config.solver}
     return {name: plain(values[name], folder) for name in KEYS if name in values}
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tfann.design.formula import Comparison, Formula, constant, parse, parse_comparisons
 from tfann.errors import TfannError
 from tfann.schema.encoding import Column, Kind, Schema
+from tfann.schema.formula import Comparison, Formula, constant, parse, parse_comparisons
 from tfann.schema.given import by_input, position, read_range, read_value, read_values
 from tfann.text import shown
 

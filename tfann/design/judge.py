@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 
-from tfann.design.formula import Comparison, Formula
 from tfann.design.goal import Goal
 from tfann.schema.encoding import Schema
+from tfann.schema.formula import Comparison, Formula
 
 _LEAST_STRICT = 1e-9
 _OF_INPUTS = 1e3  # times as exactly must an equation hold that has no output

@@ -8,13 +8,13 @@ import numpy as np
 
 from tfann.config.keys import Config, Files
 from tfann.config.reading import read_config
-from tfann.design.formula import names_in
 from tfann.design.goal import Wish
 from tfann.errors import TfannError
 from tfann.model.tie_search import find_ties
 from tfann.notes import muted, note
 from tfann.schema.cells import read_cells
 from tfann.schema.encoding import Kind
+from tfann.schema.formula import names_in
 from tfann.schema.given import find
 from tfann.schema.profile import Profile
 from tfann.schema.roles import Reason, Role

@@ -25,7 +25,7 @@ class Baseline:
         """From values to predictions, having been fitted to all rows."""
         member = self.candidate.members(self.candidate.fit([ALL_ROWS], self.session))[0][0]
         schema = self.candidate.problem.schema
-        return lambda values: predictions(schema, lambda x: member(self.terms(x)), values)
+        return lambda values: predictions(schema, lambda x, _: member(self.terms(x)), values)
 
 
 def plane(problem: Problem, session: Session) -> Baseline:

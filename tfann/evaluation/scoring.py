@@ -112,7 +112,7 @@ def _on_validation_rows(
         new = rows.take(~rows.is_known)
         sample = keep_lowest(sample, new, rng.random(len(new.lines)), _CALIBRATION_ROWS)
     if sample and len(sample.lines):
-        outputs = selection.network(schema.encode(sample.values))
+        outputs = selection.network(schema.encode(sample.values), sample.values)
         y = schema.encode_targets(sample.truth)
         held = HeldRows(sample.values, outputs, y, np.isnan(y))
     found = assessor.assessment()
@@ -184,7 +184,8 @@ def evaluate(
     parts = {Part.TRAIN: _on_training_rows(selection, own, rivals, is_wild)}
     if validation_blocks is not None:
         parts[Part.VALIDATION] = _on_validation_rows(selection, own, rivals, validation_blocks)
-    summary, cases = None, []
+    # The probes that measure related rows stand for networks, and say nothing of a formula.
+    summary, cases, is_learned = None, [], selection.network.law is None
     if held and problem.folds:
         folds, outputs = np.unique(held.folds).tolist(), list(selection.baseline_outputs)
         outputs += [baseline.held_outputs(folds) for baseline in baselines[len(outputs) :]]
@@ -196,7 +197,7 @@ def evaluate(
         )
         scores = parts[Part.CROSS_VALIDATION].assessment
         may_be_flattered = not all(scores.fair(target).is_useless for target in scores.scores)
-        if problem.data.keys is None and may_be_flattered:  # with keys, the user has said how
+        if problem.data.keys is None and may_be_flattered and is_learned:  # keys say how already
             cases = harder_cases(problem, relations(problem, held, outputs[0]), held, session)
     harder = next((case for case in cases if not case.relation.is_only_named), None)
     evaluation = Evaluation(
@@ -215,7 +216,7 @@ def evaluate(
         _note_harder(evaluation.parts[Part.CROSS_VALIDATION].scores, case)
     _warn_if_useless(problem, evaluation)
     warn_of_disagreement(problem, session)
-    if held and problem.folds and problem.folds.is_forward and not schema.classes:
+    if held and problem.folds and problem.folds.is_forward and is_learned and not schema.classes:
         harder = drift(problem, held, session)
     # The last part has the best rows for intervals: cross-validation's, or else validation's.
     return Evaluated(evaluation, list(parts.values())[-1].held, harder)

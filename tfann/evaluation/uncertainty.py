@@ -45,13 +45,13 @@ def _moves(problem: Problem, network: Network) -> tuple[np.ndarray, np.ndarray]:
     runs = np.array_split(np.arange(count), count if count <= _MOST_SINGLE else _RUNS)
     rows = np.clip(_WORK / (len(runs) * (network.size + 50 * count)), _LEAST_ROWS, _MOST_ROWS)
     values = problem.data.values[problem.sample(int(rows))]
-    usual = network(schema.encode(values))
+    usual = network(schema.encode(values), values)
     missing, unseen = np.zeros((2, schema.output_count, count, len(LEVELS)))
 
     def moved(inputs: np.ndarray, value: float) -> np.ndarray:
         changed = values.copy()
         changed[:, inputs] = value
-        moves = network(schema.encode(changed)) - usual
+        moves = network(schema.encode(changed), changed) - usual
         return moves[~np.isnan(values[:, inputs]).all(axis=1)].T
 
     for run in runs:

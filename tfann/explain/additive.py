@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfann.model.fitted import Fitted
+from tfann.model.law import readings
 from tfann.model.network import Layer, Member, activate
 
 _BLOCK_VALUES = 4_000_000  # of terms, which bounds the memory
 _CACHED_VALUES = 20_000  # of one layer; larger arrays come fresh from the system each time
 _MOST_IN_FLOAT64 = 10_000  # weights
+_READING_DIGITS = 13
 
 
 def _owners(fitted: Fitted, member: Member) -> np.ndarray:
@@ -33,6 +35,13 @@ def _quick(member: Member) -> Member:
         Layer(own.kernel.astype("f4"), own.bias.astype("f4"), own.activation) for own in later
     )
     return replace(member, layers=(first, *narrow))
+
+
+def reading_digits(fitted: Fitted) -> np.ndarray:
+    """Factors by which a formula's readings are rounded, since sums blur a 0 or a threshold."""
+    features = fitted.network.law.terms.features if fitted.network.law else ()
+    sizes = np.abs(fitted.schema.ranges[:, [feature.input for feature in features]]).max(axis=0)
+    return 10.0 ** (_READING_DIGITS - np.ceil(np.log10(np.where(sizes, sizes, 1))))
 
 
 @dataclass(frozen=True)
@@ -62,7 +71,12 @@ class Additive:
             end = start + len(member.layers[0].bias)
             self._parts.append(_Part(_quick(member), slice(start, end), groups))
             start = end
-        self.bias = np.concatenate([part.member.layers[0].bias for part in self._parts])
+        # A formula's readings follow the networks' units, as sums of one term each.
+        self._law = law = fitted.network.law
+        self._read, self._first_reading = law.terms.features if law else (), start
+        self._digits = reading_digits(fitted)[:, None]
+        biases = (part.member.layers[0].bias for part in self._parts)
+        self.bias = np.concatenate([*biases, np.zeros(len(self._read))])
 
     def blocks(self, count: int) -> list[slice]:
         """Of so many rows, small enough for their terms."""
@@ -77,6 +91,10 @@ class Additive:
             for inputs, rows in part.groups:
                 products = read[:, rows].swapaxes(0, 1) @ kernel[rows]  # (G, N, units)
                 found[:, inputs, part.units] = products.swapaxes(0, 1)
+        if self._read:
+            found[:, :, self._first_reading :] = 0
+            places = self._first_reading + np.arange(len(self._read))
+            found[:, [f.input for f in self._read], places] = readings(self._read, values).T
         return found
 
     def predictions(self, sums: np.ndarray) -> np.ndarray:
@@ -88,4 +106,7 @@ class Additive:
                 size = _CACHED_VALUES // len(part.member.layers[0].bias) + 1
                 for rows in (slice(start, start + size) for start in range(0, len(flat), size)):
                     outputs[rows] += part.outputs(flat[rows]) * shares
+            if self._law:  # a mixed row for which it has no value counts as an average one
+                columns = np.rint(flat[:, self._first_reading :].T * self._digits) / self._digits
+                outputs = np.nan_to_num(self._law.outputs(columns, outputs))
             return self._schema.decode(outputs).reshape(*sums.shape[:-1], outputs.shape[1])

@@ -42,6 +42,9 @@ class Shapley:
         self.orders = _orders(count, len(self.background))
         self.tolerance = _STANDARD_ERROR if count > _ALL_ORDERS else 0.0
         self._starts = fitted.predict(self.background)
+        # As along the walks, a row for which a formula has no value counts as an average one.
+        average = fitted.schema.decode(np.zeros_like(self._starts))
+        self._starts = np.where(np.isnan(self._starts), average, self._starts)
         self.baseline = self._starts.mean(axis=0)  # (O,)
         self._blocks = self._additive.blocks(len(self.background))
         self._terms = self._additive.terms(self.background[self._blocks[0]])  # all, if they fit

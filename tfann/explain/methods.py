@@ -3,6 +3,7 @@
 from tfann.config.keys import Config
 from tfann.explain.score_tables import family_lines, folds_text
 from tfann.model.fitted import Fitted
+from tfann.model.law import Law
 from tfann.model.outcome import Course, Rival
 from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Schema
@@ -46,7 +47,23 @@ def _fitting(course: Course, config: Config) -> str:
     )
 
 
-def methods(fitted: Fitted, config: Config) -> str:
+def _of_formula(fitted: Fitted, law: Law) -> list[str]:
+    errors = "relative errors" if law.target.log else "errors"
+    text = [
+        f"{law.target.name} was modelled as {law.text}, by least squares on the {errors} of "
+        f"{fitted.outcome.rows:,} rows. Standard errors come from the slopes at the solution, and "
+        f"intervals from Student's t with {law.freedom:,} degrees of freedom."
+    ]
+    if fitted.network.members:
+        how = "as a share of its value" if law.is_relative else "added to it"
+        text.append(
+            f"A small network was fitted to what the formula left, {how}. The parameters were "
+            "fitted without the part of it that is due to other inputs."
+        )
+    return text
+
+
+def _of_networks(fitted: Fitted, config: Config) -> list[str]:
     outcome, course, schema = fitted.outcome, fitted.outcome.course, fitted.schema
     structure = fitted.network.structure(len(schema.features))
     targets = ", ".join(target.name for target in schema.targets)
@@ -55,12 +72,18 @@ def methods(fitted: Fitted, config: Config) -> str:
         model += " distilled from a blend"
     elif course.families:
         model = "a weighted blend of feed-forward networks"
-    text = [
+    return [
         f"{targets} was modelled from {len(schema.inputs)} inputs by {model} ({structure}; "
         f"{fitted.network.size:,} weights), fitted to {outcome.rows:,} rows.",
         *_encoding(schema, config.scaling_in_effect),
         _fitting(course, config),
     ]
+
+
+def methods(fitted: Fitted, config: Config) -> str:
+    outcome, course, schema = fitted.outcome, fitted.outcome.course, fitted.schema
+    law = fitted.network.law
+    text = _of_formula(fitted, law) if law else _of_networks(fitted, config)
     if constraints := constraint_texts(schema):
         text.append(f"By construction: {'; '.join(constraints)}.")
     if config.start_from:

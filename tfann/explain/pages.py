@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from tfann.explain.score_tables import evaluation_grid
+from tfann.explain.score_tables import evaluation_grid, parameter_grid
 from tfann.explain.verdict import verdict
 from tfann.model.fitted import Fitted
 from tfann.text import counted, listed, printable
@@ -32,6 +32,16 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(values)
 
 
+def formula_parts(fitted: Fitted) -> dict[str, Any]:
+    """What formula.html shows."""
+    law, course = fitted.network.law, fitted.outcome.course
+    return {
+        "formula": law and law.text,
+        "estimates": parameter_grid(course),
+        "findings": course.findings,
+    }
+
+
 def summary(fitted: Fitted, precision: float | None) -> str:
     """What a notebook shows for a model."""
     evaluation, names = fitted.outcome.evaluation, [own.name for own in fitted.schema.targets]
@@ -45,4 +55,6 @@ def summary(fitted: Fitted, precision: float | None) -> str:
     ]
     inputs = listed((column.name for column in fitted.schema.inputs), 12)
     size = f"{counted(fitted.network.size, 'weight')}, fitted to {fitted.outcome.rows:,} rows"
-    return render("summary.html", targets=targets, inputs=inputs, size=size)
+    return render(
+        "summary.html", targets=targets, inputs=inputs, size=size, **formula_parts(fitted)
+    )

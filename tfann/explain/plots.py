@@ -173,14 +173,17 @@ def learning_curve(study: Study, index: int) -> list[Plot]:
 
 def network(study: Study, index: int) -> list[Plot]:
     fitted, names = study.fitted, [column.name for column in study.schema.inputs]
-    if fitted.outcome.course.families and Rival.BLEND not in fitted.outcome.evaluation.beside:
+    is_blend = (
+        fitted.outcome.course.families and Rival.BLEND not in fitted.outcome.evaluation.beside
+    )
+    if is_blend or fitted.network.law:
         return []
     figure = figures.drawing(fitted.network, names, study.schema.output_names())
     return [Plot("network", figure, "At most 8 units of a layer are drawn.")]
 
 
 _NO_ROWS = "It needs a regression, and labelled rows: give them as `data`."
-_BLEND = "A blend has none. Name the layers to get one network."
+_BLEND = "A blend or a formula has none. Name the layers to get one network."
 # Each with why it may give no plot.
 KINDS: dict[str, tuple[Callable[[Study, int], list[Plot]], str]] = {
     "parity": (parity, _NO_ROWS),

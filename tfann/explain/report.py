@@ -9,7 +9,7 @@ from tfann.errors import TfannError
 from tfann.explain import plots
 from tfann.explain.evidence import gather
 from tfann.explain.methods import methods
-from tfann.explain.pages import render
+from tfann.explain.pages import formula_parts, render
 from tfann.explain.plots import Plot
 from tfann.explain.score_tables import Grid, accuracy_text, column_grid
 from tfann.explain.sections import section
@@ -93,6 +93,7 @@ def write_report(
         sections=sections,
         rows_are_made_up=study.rows is None,
         network=network,
+        **formula_parts(fitted),
         columns=_column_grid(fitted.outcome.columns),
         notes=[str(note) for note in warnings_first][:_MOST_NOTES],
         methods=methods(fitted, trained),

@@ -48,7 +48,11 @@ def _shown_measures(scores: Scores, precision: float | None) -> dict[str, float 
     return measures
 
 
-_RIVALS = {Rival.BLEND: "the blend that taught it", Rival.START: "the model it started from"}
+_RIVALS = {
+    Rival.FORMULA: "the formula alone",
+    Rival.BLEND: "the blend that taught it",
+    Rival.START: "the model it started from",
+}
 
 
 def _titles(scores: Scores, precision: float | None) -> list[str]:
@@ -158,3 +162,14 @@ def family_lines(course: Course) -> list[str]:
             share = f"{high:.0%}" if high == low else f"up to {high:.0%}"
             lines.append(f"{share} {family.name}{steps}")
     return lines
+
+
+def parameter_grid(course: Course) -> Grid:
+    """Empty for a model without a formula."""
+    rows = [
+        [name, f"{p.value:.7g}", "-", "not determined"]
+        if p.standard_error is None
+        else [name, f"{p.value:.7g}", f"{p.standard_error:.4g}", f"{p.low:.6g} to {p.high:.6g}"]
+        for name, p in course.parameters.items()
+    ]
+    return [["parameter", "value", "standard error", "95% interval"], *rows] if rows else []

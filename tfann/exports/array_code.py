@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfann.exports import formulas as f
-from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Screen, Softmax, Step
+from tfann.exports.steps import Add, Begin, Correct, Decode, Dense, Encode, Screen, Softmax, Step
 from tfann.model.network import Curves
 
 
 @dataclass(frozen=True)
 class ArrayLanguage:
-    """Its dialect also has `matmul`, and `rows(array, chosen)`; it defines `nan` and `softmax`.
+    """Its dialect also has `matmul`, `as_column`, `rows(array, chosen)`, `nan` and `softmax`.
 
     Before the statements run, x is an empty matrix of features, y is 0 and fault is false.
     """
@@ -47,6 +47,12 @@ def _rendered(step: Step, language: ArrayLanguage) -> Iterator[str]:
                 yield f"h = {f.activation(o, layer.activation, 'h')}"
         case Add(shares):
             yield f"y = y + {o('h') * o(str(shares.tolist()))}"
+        case Correct():
+            values = [
+                column("v", index) for index in range(1 + max(own.input for own in step.features))
+            ]
+            yield f"y = {o.as_column(f.law_formula(o, step, values, column('y', 0)))}"
+            yield "y = y + (y - y)"  # an infinity becomes NaN
         case Softmax():
             yield f"y = {o.softmax('y')}"
         case Decode(targets):

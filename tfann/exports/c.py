@@ -10,18 +10,26 @@ import numpy as np
 from tfann.exports import formulas as f
 from tfann.exports.interface import Format, Interface, identifiers
 from tfann.exports.programs import NotRun, run_program, works
-from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Screen, Softmax, Step
+from tfann.exports.steps import Add, Begin, Correct, Decode, Dense, Encode, Screen, Softmax, Step
 from tfann.schema.encoding import Column
+from tfann.schema.operations import PRIMITIVES
 
 _TESTS = {"where": "({} ? {} : {})", "equal": "({} == {})", "isnan": "(isnan({}) != 0)"}
+_TESTS |= {"less_equal": "({} <= {})"}
 _DOUBLE = f.Dialect(
-    {"maximum": "fmax({}, {})", "minimum": "fmin({}, {})", "abs": "fabs({})"} | _TESTS
+    {
+        "maximum": "fmax({}, {})",
+        "minimum": "fmin({}, {})",
+        "abs": "fabs({})",
+        "power": "pow({}, {})",
+    }
+    | _TESTS
 )
 # Nothing may be promoted to double, which a small processor has to emulate.
 _FLOAT = f.Dialect(
-    {name: f"{name}f({{}})" for name in ("erf", "exp", "floor", "log", "sin", "tanh")}
+    {name: f"{name}f({{}})" for name in ("erf", *PRIMITIVES)}
     | {"maximum": "fmaxf({}, {})", "minimum": "fminf({}, {})", "abs": "fabsf({})"}
-    | {"mod": "fmodf({}, {})"}
+    | {"mod": "fmodf({}, {})", "power": "powf({}, {})"}
     | _TESTS,
     lambda number: f"{np.float32(number)!s}f",
 )
@@ -79,10 +87,12 @@ class _Body:
         self.tables: list[str] = []
         self.constants = 0  # in the tables
         self.units = "x"  # the array that the next step reads
-        widest = max(len(layer.bias) for member in members for layer in member.layers)
-        first = max(len(member.layers[0].kernel) for member in members)
-        self.working = len(schema.inputs) + first + 2 * widest
-        self.code = [f"{self.real} v[{len(schema.inputs)}], x[{first}], h[2][{widest}];"]
+        self.inputs = len(schema.inputs)
+        widest = max((len(layer.bias) for member in members for layer in member.layers), default=0)
+        first = max((len(member.layers[0].kernel) for member in members), default=0)
+        self.working = self.inputs + first + 2 * widest
+        for_networks = f", x[{first}], h[2][{widest}]" if members else ""
+        self.code = [f"{self.real} v[{self.inputs}]{for_networks};"]
         self.code += ["int i, status = 0;"]
         self.code += [line for step in interface.steps for line in self._rendered(step)]
         self.code += ["return status;"]
@@ -138,6 +148,11 @@ class _Body:
             case Add(shares):
                 for n in np.flatnonzero(shares).tolist():
                     yield f"y[{n}] += {o(f'{self.units}[{n}]') * shares[n]};"
+            case Correct():
+                names = [f"v[{i}]" for i in range(self.inputs)]
+                yield f"y[0] = {f.law_formula(o, step, names, 'y[0]')};"
+                yield f"if (!isfinite(y[0])) y[0] = ({self.real})NAN;"
+                yield f"if (isnan(y[0])) return status | {self.name}_INVALID;"
             case Softmax():
                 yield f"{self.real} top = y[0], total = 0;"
                 yield f"{each_output} top = {o.maximum('top', 'y[i]')};"
@@ -172,7 +187,8 @@ def write(interface: Interface, path: Path) -> None:
     inputs, outputs = len(interface.schema.inputs), interface.schema.output_count
     linkage = "" if path.suffix.lower() in _SOURCES else "static inline "
     signature = f"{linkage}int {name}_predict(const {real} inputs[{inputs}], {real} y[{outputs}])"
-    has_curves = any(member.curves for member in interface.fitted.network.members)
+    members = interface.fitted.network.members
+    helpers = (_DENSE if members else "") + (_CURVE if any(m.curves for m in members) else "")
     flags = ", ".join(f"{name}_{flag} = {1 << bit}" for bit, flag in enumerate(_FLAGS))
     lines = [
         "/* A model exported by tfann. Do not compile it with -ffast-math, which drops NaN.",
@@ -182,7 +198,7 @@ def write(interface: Interface, path: Path) -> None:
         f"#include <math.h>\n\nenum {{ {name}_INPUTS = {inputs}, {name}_OUTPUTS = {outputs} }};",
         f"enum {{ {flags} }};\n",
         *body.tables,
-        _filled(_DENSE + _CURVE if has_curves else _DENSE, interface, name),
+        _filled(helpers, interface, name),
         signature + "\n{",
         *(f"    {line}" for line in body.code),
         "}\n\n#endif\n",

@@ -9,8 +9,10 @@ import numpy as np
 
 from tfann.exports import formulas as f
 from tfann.exports.interface import Format, Interface, quoted
-from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Softmax
+from tfann.exports.steps import Add, Begin, Correct, Decode, Dense, Encode, Softmax
 from tfann.model.network import NUMPY
+from tfann.schema.encoding import Feature
+from tfann.schema.operations import ARRAYS
 
 _NAMES_SUM_ONCE = ("linear", "tanh", "relu", "sigmoid")  # the others need a symbol for it
 _TEX_SIGNS = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -23,11 +25,15 @@ def _digits(number: float) -> str:
 
 TEXT = f.Dialect(
     {"maximum": "max({}, {})", "minimum": "min({}, {})", "log": "ln({})"}
-    | {"where": "if({}, {}, {})", "isnan": "missing({})", "equal": "({} == {})"},
+    | {"where": "if({}, {}, {})", "isnan": "missing({})", "equal": "({} == {})"}
+    | {"power": "(({})^({}))", "less_equal": "({} <= {})"},
     _digits,
 )
 LATEX = f.Dialect(
-    {name: rf"\{name}({{}})" for name in ("exp", "sin", "tanh")}
+    {name: rf"\{name}({{}})" for name in ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh")}
+    | {name: rf"\arc{name[1:]}({{}})" for name in ("asin", "acos", "atan")}
+    | {"sqrt": r"\sqrt{{{}}}", "power": "({})^{{{}}}", "floor": r"\lfloor {} \rfloor"}
+    | {"less_equal": r"[{} \le {}]"}
     | {"maximum": r"\max({}, {})", "minimum": r"\min({}, {})", "log": r"\ln({})", "abs": "|{}|"}
     | {"erf": r"\mathrm{{erf}}({})", "where": r"\mathrm{{if}}({}, {}, {})", "*": r"{} \cdot {}"}
     | {"isnan": r"\mathrm{{missing}}({})", "equal": "[{} = {}]"},
@@ -57,17 +63,18 @@ def _equations(interface: Interface, o: f.Dialect, symbol: str) -> list[tuple[st
         equations.append((symbol.format(letter, counts[letter]), formula))
         return equations[-1][0]
 
-    x: list[str] = []
+    def feature_formula(feature: Feature) -> Any:
+        value, column = (
+            symbol.format("x", feature.input + 1),
+            interface.schema.inputs[feature.input],
+        )
+        return f.feature_formula(o, feature, value, column.has_missing)
+
     y: list[list[tuple[float, str]]] = [[] for _ in range(interface.schema.output_count)]
     for step in interface.steps:
         match step:
             case Encode(schema):
-                for feature in schema.features:
-                    value, column = (
-                        symbol.format("x", feature.input + 1),
-                        schema.inputs[feature.input],
-                    )
-                    x.append(define("u", f.feature_formula(o, feature, value, column.has_missing)))
+                x = [define("u", feature_formula(feature)) for feature in schema.features]
             case Begin():
                 h = x
             case Dense(layer):
@@ -79,6 +86,10 @@ def _equations(interface: Interface, o: f.Dialect, symbol: str) -> list[tuple[st
             case Add(shares):
                 for terms, share, unit in zip(y, shares, h, strict=True):
                     terms.append((share, unit))
+            case Correct(_, features):
+                read = [feature_formula(feature) for feature in features]
+                correction = define("c", _weighted(o, 0, y[0])) if step.has_networks else "0"
+                y = [[(1.0, step.result(o, read, o(correction)))]]
             case Softmax():
                 odds = [define("e", o.exp(_weighted(o, 0, terms))) for terms in y]
                 for odd in odds:
@@ -130,20 +141,21 @@ def write(interface: Interface, path: Path) -> None:
 
 def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     """Evaluates the plain text, which has the LaTeX's terms and digits and none of users' text."""
-    known: dict[str, Any] = vars(NUMPY) | {
+    known: dict[str, Any] = vars(ARRAYS) | vars(NUMPY)
+    known |= {
         "max": np.maximum,
         "min": np.minimum,
         "ln": np.log,
-        "sin": np.sin,
+        "where": np.where,
+        "missing": np.isnan,
     }
-    known |= {"where": np.where, "missing": np.isnan}
     known |= {f"x{n}": column for n, column in enumerate(values.T, 1)}
     with np.errstate(all="ignore"):
         for name, formula in _equations(interface, TEXT, "{}{}"):
-            known[name] = np.broadcast_to(
-                eval(str(formula).replace("if(", "where("), known), len(values)
-            )
-    return np.column_stack([known[f"y{n + 1}"] for n in range(interface.schema.output_count)])
+            code = str(formula).replace("if(", "where(").replace("^", "**")
+            known[name] = np.broadcast_to(eval(code, known), len(values))
+    y = np.column_stack([known[f"y{n + 1}"] for n in range(interface.schema.output_count)])
+    return np.where(np.isfinite(y), y, np.nan)
 
 
 # Only inputs that had gaps in training get a rule for them, to keep the equations short.

@@ -14,18 +14,20 @@ from tfann.errors import TfannError
 from tfann.exports import formulas as f
 from tfann.exports.interface import Format, Interface
 from tfann.exports.programs import NotRun, works
-from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Screen, Softmax
+from tfann.exports.steps import Add, Begin, Correct, Decode, Dense, Encode, Screen, Softmax
 from tfann.limits import SHEET_COLUMNS
 from tfann.model.network import Layer
 from tfann.schema.encoding import Column, Kind
 from tfann.schema.levels import Lookup
+from tfann.schema.operations import PRIMITIVES
 from tfann.tables.dates import DAY
 from tfann.tables.table import column_letters
 from tfann.tables.zones import fixed_offset
 
 _SHEETS = ("Predict", "About", "Constants")
 EXCEL = f.Dialect(
-    {name: f"{name.upper()}({{}})" for name in ("abs", "exp", "sin", "tanh", "erf")}
+    {name: f"{name.upper()}({{}})" for name in ("erf", *PRIMITIVES)}
+    | {"floor": "INT({})", "power": "POWER({},{})", "less_equal": "IF({}<={},1,0)"}
     | {"log": "LN({})", "maximum": "MAX({},{})", "minimum": "MIN({},{})"}
     # Numbers, not logicals: Excel's SUMPRODUCT counts TRUE as 0.
     | {"where": "IF({},{},{})", "isnan": 'IF({}="",1,0)', "equal": "IF({}={},1,0)"},
@@ -33,6 +35,7 @@ EXCEL = f.Dialect(
 )
 _SERIAL_OF_1970 = {Kind.DATE: 25569, Kind.TIME: 0}
 _CELL_FORMATS = {Kind.DATE: "yyyy-mm-dd hh:mm", Kind.TIME: "hh:mm:ss", Kind.CATEGORY: "@"}
+_LONGEST_FORMULA = 8000
 _ROW = "§"  # stands for the row's number in a formula
 
 
@@ -153,6 +156,12 @@ def _formulas(interface: Interface) -> tuple[list[tuple[str, str]], _Working]:
             case Add(shares):
                 for output in np.flatnonzero(shares):
                     y[output].append(str(EXCEL(h[output]) * shares[output]))
+            case Correct(_, features):
+                texts = (
+                    f.feature_formula(EXCEL, feature, v[feature.input]) for feature in features
+                )
+                read = [EXCEL(work.add("reading", text)) for text in texts]
+                y = [[work.add("formula", step.result(EXCEL, read, EXCEL(f"({'+'.join(y[0])})")))]]
             case Softmax(classes):
                 sums = [work.add("sum", "+".join(terms)) for terms in y]
                 odds = [work.add("odds", f"EXP({total}-MAX({_span(sums)}))") for total in sums]
@@ -208,6 +217,8 @@ def _write(interface: Interface, path: Path, values: np.ndarray) -> None:
             f"The workbook would need {width:,} columns, and a sheet has {SHEET_COLUMNS:,}. "
             "Train on fewer inputs or levels, or export to c, python or onnx."
         )
+    if max(len(formula) for _, formula in work.cells) > _LONGEST_FORMULA:
+        raise TfannError("The formula is too long for a sheet's cell. Export to c, python or onnx.")
     packed = io.BytesIO()
     with xlsxwriter.Workbook(packed, {"in_memory": True}) as book:
         sheet, about, constants = map(book.add_worksheet, _SHEETS)

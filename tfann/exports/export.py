@@ -13,9 +13,10 @@ from tfann.exports.programs import NotRun
 from tfann.exports.self_check import Check, check
 from tfann.model.fitted import Fitted
 from tfann.notes import note
+from tfann.schema.formula import Apply
 from tfann.store.folder import CONFIG
 from tfann.store.guard import Guard
-from tfann.text import did_you_mean
+from tfann.text import did_you_mean, listed
 
 _NAMING = (
     *("hidden_floors_num", "every_hidden_floor_num", "activation", "output_activation"),
@@ -72,8 +73,13 @@ def export(
     form: Format = importlib.import_module(f"tfann.exports.{FORMATS[name]}").FORMAT
     if float32 and not (form.is_float32 or form.offers_float32):
         raise TfannError(f"The {name} export has no float32 form; c has. Leave --float32 out.")
-    if form.most_weights:
+    if form.most_weights and not fitted.network.law:  # whose correction has no smaller form
         _check_size(name, form.most_weights, fitted, config)
+    steps = fitted.network.law.terms.steps if fitted.network.law else ()
+    if lacking := [function for function in form.lacks if Apply(function, 1) in steps]:
+        raise TfannError(
+            f"The {name} export has no function {listed(lacking)}. Export to c or onnx."
+        )
     if not _may_replace(path, form):
         raise TfannError(f"{path} exists and is not an earlier {name} export. Choose another.")
     interface, checked = Interface(fitted, config, form.is_float32 or float32), None

@@ -1,7 +1,7 @@
 """The model's arithmetic as source text, in any language that a Dialect describes."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial, partialmethod
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tfann.exports.steps import Correct
 from tfann.model.activations import ACTIVATIONS
 from tfann.schema.encoding import Column, Feature, encoded
 
@@ -89,6 +90,10 @@ class Formula:
     __sub__, __rsub__ = partialmethod(_binary, "-", False), partialmethod(_binary, "-", True)
     __mul__, __rmul__ = partialmethod(_binary, "*", False), partialmethod(_binary, "*", True)
     __truediv__ = partialmethod(_binary, "/", False)
+    __rtruediv__ = partialmethod(_binary, "/", True)
+
+    def __neg__(self) -> "Formula":
+        return Formula(self.dialect, f"-{self._as_side(Binding.ATOM)}", Binding.SUM)
 
 
 def activation(o: Dialect, name: str, z: Any) -> Formula:
@@ -97,6 +102,11 @@ def activation(o: Dialect, name: str, z: Any) -> Formula:
 
 def feature_formula(o: Dialect, feature: Feature, value: str, fills: bool = True) -> Formula:
     return encoded(o, feature, o(value), o.isnan(value) if fills else None)
+
+
+def law_formula(o: Dialect, step: Correct, values: Sequence[str], y: str) -> Any:
+    """`values` are the inputs' names, and `y` is that of the networks' output."""
+    return step.result(o, [feature_formula(o, f, values[f.input]) for f in step.features], o(y))
 
 
 def missing_tests(o: Dialect, column: Column, value: str) -> list[str]:

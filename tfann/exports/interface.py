@@ -97,7 +97,9 @@ class Interface:
                 _shifted_feature(f, float(self.input_offsets[f.input])) for f in schema.features
             ),
         )
-        self.steps = lowered(self.schema, fitted.network)
+        read = fitted.network.law.terms.features if fitted.network.law else ()
+        read = tuple(_shifted_feature(f, float(self.input_offsets[f.input])) for f in read)
+        self.steps = lowered(self.schema, fitted.network, read)
         self.input_names = identifiers((column.name for column in schema.inputs), "input")
         self.output_names = identifiers(schema.output_names(), "output", self.input_names)
         self.label_name = identifiers(["predict"], "", self.input_names + self.output_names)[0]
@@ -140,6 +142,8 @@ class Interface:
             )
         if any(column.spare_markers for column in schema.inputs):
             lines.append("A no-reading marker such as -999 that is not listed above gives NaN.")
+        if self.fitted.network.law:
+            lines.append("Where the formula has no value, the result is NaN.")
         return lines
 
     def lookup(self, column: Column) -> Lookup:
@@ -169,6 +173,7 @@ class Format:
     offers_float32: bool = False  # instead of float64
     has_strings: bool = False  # categories are given as texts, not codes
     guards_inputs: bool = True  # fills in any missing input, and refuses an unknown code
+    lacks: tuple[str, ...] = ()  # functions of a formula
     most_weights: int | None = None
     sheets: tuple[str, ...] = ()  # of a workbook
     mark: Path | None = None  # a format that is a folder leaves this file in it

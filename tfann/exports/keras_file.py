@@ -18,9 +18,10 @@ from tfann.exports.tensors import flag, program
 from tfann.model.network import Layer
 from tfann.notes import note
 from tfann.schema.dataset import digest
+from tfann.schema.operations import PRIMITIVES
 from tfann.text import listed, shown
 
-_SHARED = "where less_equal equal abs floor log exp sin mod minimum maximum softmax"
+_SHARED = "where less_equal equal mod power minimum maximum softmax"
 
 
 def _sequential(interface: Interface, name: str, layers: Sequence[Layer]) -> keras.Sequential:
@@ -58,7 +59,9 @@ def _name(interface: Interface) -> str:
     """Keras joins only models whose names differ."""
     members = interface.fitted.network.members
     weights = (array for member in members for a in member.layers for array in (a.kernel, a.bias))
-    return f"tfann_{digest(*weights, start=repr(interface.schema.targets))[:8]}"
+    law = interface.fitted.network.law
+    numbers = [*weights, law.parameters if law else None]
+    return f"tfann_{digest(*numbers, start=repr(interface.schema.targets))[:8]}"
 
 
 def description(interface: Interface) -> list[str]:
@@ -81,6 +84,7 @@ def _constant(value: Any) -> Any:
 def build(interface: Interface) -> Any:
     o: Any = SimpleNamespace(
         **{name: getattr(ops, name) for name in _SHARED.split()},
+        **{name: getattr(ops, own) for name, own in PRIMITIVES.items()},
         constant=_constant,
         take=lambda x, columns: ops.take(x, np.array(columns, np.int32), axis=1),
         concatenate=lambda parts: ops.concatenate(parts, axis=1),

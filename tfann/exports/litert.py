@@ -70,4 +70,4 @@ def run(interface: Interface, path: Path, values: np.ndarray) -> np.ndarray:
     return by_name
 
 
-FORMAT = Format(write, run, is_float32=True)
+FORMAT = Format(write, run, is_float32=True, lacks=("asin", "acos", "atan", "tan", "sinh", "cosh"))

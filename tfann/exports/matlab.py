@@ -16,12 +16,19 @@ from tfann.model.network import Curves
 MATLAB = f.Dialect(
     {"maximum": "max({}, {})", "minimum": "min({}, {})", "*": "{} .* {}", "/": "{} ./ {}"}
     | {"where": "fill_in({}, {}, {})", "equal": "({} == {})"}
+    | {name: f"real_only({name}({{}}))" for name in ("sqrt", "asin", "acos", "log")}
+    | {"power": "real_only(power({}, {}))", "less_equal": "({} <= {})", "as_column": "{}"}
     | {"matmul": "{} * {}", "rows": "{}({}, :)", "softmax": "to_shares({})"}
 )
 _HELPERS = """
 function value = fill_in(absent, fill, value)
   value = double(value);
   value(absent) = fill;
+end
+
+function value = real_only(value)
+  value(imag(value) ~= 0) = nan;
+  value = real(value);
 end
 
 function y = to_shares(y)

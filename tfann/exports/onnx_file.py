@@ -16,7 +16,8 @@ from tfann.model.network import Layer
 
 onnx = import_extra("onnx", "onnx")
 DOUBLE, FLOAT, STRING = onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT, onnx.TensorProto.STRING
-_OPERATORS = {"less_equal": "LessOrEqual", "minimum": "Min", "maximum": "Max"}
+_OPERATORS = {"less_equal": "LessOrEqual", "minimum": "Min", "maximum": "Max", "power": "Pow"}
+_ONLY_FLOAT32 = ("erf", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh")  # in onnxruntime
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Value:
     __mul__ = __rmul__ = partialmethod(_binary, "Mul", False)
     __sub__, __rsub__ = partialmethod(_binary, "Sub", False), partialmethod(_binary, "Sub", True)
     __truediv__ = partialmethod(_binary, "Div", False)
+    __rtruediv__ = partialmethod(_binary, "Div", True)
+
+    def __neg__(self) -> "Value":
+        return self.graph.node("Neg", self)
 
 
 class Graph:
@@ -52,7 +57,8 @@ class Graph:
         return Value(self, output)
 
     def __getattr__(self, name: str) -> Any:
-        return partial(self.node, _OPERATORS.get(name, name.capitalize()))
+        operator = _OPERATORS.get(name, name.capitalize())
+        return partial(self._in_float32 if name in _ONLY_FLOAT32 else self.node, operator)
 
     def flag(self, condition: Value) -> Value:
         return flag(self, condition)
@@ -72,9 +78,8 @@ class Graph:
     def mod(self, x: Value, period: Value) -> Value:
         return self.node("Mod", x, period, fmod=1)
 
-    def erf(self, x: Value) -> Value:
-        # onnxruntime has it in float32 only.
-        return self.node("Cast", self.node("Erf", self.node("Cast", x, to=FLOAT)), to=DOUBLE)
+    def _in_float32(self, operator: str, x: Value) -> Value:
+        return self.node("Cast", self.node(operator, self.node("Cast", x, to=FLOAT)), to=DOUBLE)
 
     def mix(self, ramps: Value, steps: np.ndarray) -> Value:
         count, width, depth = steps.shape

@@ -18,10 +18,11 @@ from tfann.exports.page_data import packed, page_data
 from tfann.exports.programs import NotRun, run_program, works
 from tfann.exports.self_check import compare
 from tfann.model.validation import LEVEL
+from tfann.schema.operations import PRIMITIVES
 
-_MATH = ("abs", "exp", "floor", "log", "sin")
 JAVASCRIPT = f.Dialect(
-    {name: f"Math.{name}({{}})" for name in _MATH}
+    {name: f"Math.{name}({{}})" for name in PRIMITIVES if name != "tanh"}
+    | {"power": "Math.pow({}, {})", "less_equal": "({} <= {})"}
     | {"maximum": "Math.max({}, {})", "minimum": "Math.min({}, {})"}
     | {"isnan": "Number.isNaN({})", "isinf": "(Math.abs({}) === Infinity)"}
     | {"equal": "({} === {})", "where": "({} ? {} : {})"}
@@ -31,6 +32,23 @@ _EXPLAINED_INPUTS = 500  # the contributions of more would take the check too lo
 
 def _functions(name: str, argument: str, formulas: list[object]) -> list[str]:
     return [f"const {name} = [", *(f"  ({argument}) => {own}," for own in formulas), "];"]
+
+
+def _law(interface: Interface) -> list[str]:
+    """Its readings, each of one input; and its value from those u, for the parameters p."""
+    o, law = JAVASCRIPT, interface.fitted.network.law
+    if law is None:
+        return ["const READINGS = [], LAW = null;"]
+    read: list[object] = [f.feature_formula(o, feature, "v") for feature in law.terms.features]
+    u, p = (
+        [o(f"{name}[{i}]") for i in range(n)]
+        for name, n in (("u", len(read)), ("p", len(law.parameters)))
+    )
+    return [
+        *_functions("READINGS", "v", read),
+        f"const LAW = (u, p) => {law.value(o, u, p)};",
+        f"const CORRECTED = (value, y) => {law.corrected(o('value'), o('y'))};",
+    ]
 
 
 def _formulas(interface: Interface) -> Markup:
@@ -49,6 +67,7 @@ def _formulas(interface: Interface) -> Markup:
         *_functions("IS_FAULT", "v", faults),
         *_functions("FEATURES", "v", [f.feature_formula(o, own, "v") for own in schema.features]),
         *_functions("DECODERS", "y", [f.decoded_formula(o, own, "y") for own in schema.targets]),
+        *_law(interface),
         "const ACTIVATIONS = {",
         *activations,
         "};",

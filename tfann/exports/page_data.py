@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from tfann.explain.additive import reading_digits
 from tfann.explain.contributions import Shapley
 from tfann.exports.interface import Interface
 from tfann.model import intervals
 from tfann.model.fitted import EDGE_DOUBT, MEANINGLESS, UNLIKE, Fitted
+from tfann.model.intervals import Calibration
+from tfann.model.law import NUDGE, Law, student_t
 from tfann.model.network import Member
 from tfann.model.region import Region
 from tfann.model.typical import with_typical
@@ -82,17 +85,34 @@ def _region(region: Region) -> Json:
     }
 
 
-def _interval(fitted: Fitted, index: int) -> Json:
-    own, at = fitted.calibrations[index], intervals.level_weights(LEVEL)
-    entry = {
+def _law(fitted: Fitted, law: Law) -> Json:
+    return {
+        "inputs": [feature.input for feature in law.terms.features],
+        "digits": packed(reading_digits(fitted)),
+        "parameters": packed(law.parameters),
+        "axes": list(map(packed, law.axes)),
+        "nudge": NUDGE,
+        "scatter": law.scatter,
+        "t": student_t(law.freedom or 1, LEVEL),
+        "center": law.target.center,
+        "holdsBeyond": fitted.network.is_a_law,
+    }
+
+
+def _calibration(own: Calibration) -> Json:
+    return {
         "knots": packed(own.terms.knots),
         "center": packed(own.terms.center),
         "scale": packed(own.terms.scale),
         "coefficients": packed(own.coefficients),
         "bounds": packed(own.bounds),
         "ratio": own.ratio(LEVEL),
-        "unknowns": None,
     }
+
+
+def _interval(fitted: Fitted, index: int) -> Json:
+    entry = _calibration(fitted.calibrations[index]) if fitted.network.members else {}
+    entry["unknowns"], at = None, intervals.level_weights(LEVEL)
     if fitted.unknowns:
         unknowns = fitted.unknowns[index]
         entry["unknowns"] = {
@@ -118,6 +138,7 @@ def page_data(interface: Interface) -> Json:
         "label": schema.targets[0].name if classes else None,
         "missing": schema.missing,
         "members": list(map(_member, network.members, network.shares)),
+        "law": network.law and _law(fitted, network.law),
         "ties": [
             {
                 "input": tie.input,

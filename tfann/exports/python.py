@@ -10,13 +10,22 @@ from tfann.exports import formulas as f
 from tfann.exports.array_code import ArrayLanguage, statements
 from tfann.exports.interface import Format, Interface
 from tfann.model.network import Curves
+from tfann.schema.operations import PRIMITIVES
 
 PYTHON = f.Dialect(
-    {name: f"np.{name}({{}})" for name in ("abs", "exp", "floor", "log", "sin", "tanh")}
+    {name: f"np.{own}({{}})" for name, own in PRIMITIVES.items()}
     | {name: f"np.{name}({{}})" for name in ("isinf", "isnan")}
-    | {name: f"np.{name}({{}}, {{}})" for name in ("maximum", "minimum", "equal")}
+    | {
+        name: f"np.{name}({{}}, {{}})"
+        for name in ("maximum", "minimum", "equal", "less_equal", "power")
+    }
     | {"where": "np.where({}, {}, {})", "erf": "np.vectorize(math.erf)({})"}
-    | {"matmul": "{} @ {}", "rows": "{}[{}]", "softmax": "_softmax({})"}
+    | {
+        "as_column": "({})[:, None] * 1.0",
+        "matmul": "{} @ {}",
+        "rows": "{}[{}]",
+        "softmax": "_softmax({})",
+    }
 )
 _HELPERS = '''
 def _numbers(text, *shape):

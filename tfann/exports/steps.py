@@ -4,12 +4,14 @@ The steps pass four things along: the inputs' values v, the features x, one memb
 the outputs y, which start at 0.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from tfann.model.law import Law
 from tfann.model.network import Curves, Layer, Network
-from tfann.schema.encoding import Column, Schema
+from tfann.schema.encoding import Column, Feature, Schema
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,19 @@ class Add:
 
 
 @dataclass(frozen=True)
+class Correct:
+    """y = the formula's value, corrected by y if `has_networks`. It is not scaled."""
+
+    law: Law
+    features: tuple[Feature, ...]  # that it reads from v
+    has_networks: bool
+
+    def result(self, o: Any, columns: list[Any], y: Any, parameters: Any = None) -> Any:
+        value = self.law.value(o, columns, parameters)
+        return self.law.corrected(value, y) if self.has_networks else value
+
+
+@dataclass(frozen=True)
 class Softmax:
     classes: tuple[str, ...]
 
@@ -60,13 +75,19 @@ class Decode:
     targets: tuple[Column, ...]
 
 
-Step = Screen | Encode | Begin | Dense | Add | Softmax | Decode
+Step = Screen | Encode | Begin | Dense | Add | Correct | Softmax | Decode
 
 
-def lowered(schema: Schema, network: Network) -> list[Step]:
-    steps: list[Step] = [Screen(schema.inputs), Encode(schema)]
+def lowered(schema: Schema, network: Network, read: tuple[Feature, ...]) -> list[Step]:
+    """`read` are the features of any formula."""
+    law, targets, scale = network.law, schema.targets, 1.0
+    if law:
+        scale, center = law.target.scale, targets[0].center - law.target.center
+        targets = (replace(targets[0], center=center, scale=1.0),)
+    steps: list[Step] = [Screen(schema.inputs), *([Encode(schema)] if network.members else [])]
     for number, (member, shares) in enumerate(zip(network.members, network.shares, strict=True), 1):
         name = f"member_{number}" if len(network.members) > 1 else "network"
-        steps += [Begin(name, member.curves), *map(Dense, member.layers), Add(shares)]
-    steps.append(Softmax(schema.classes) if schema.classes else Decode(schema.targets))
+        steps += [Begin(name, member.curves), *map(Dense, member.layers), Add(shares * scale)]
+    steps += [Correct(law, read, bool(network.members))] if law else []
+    steps.append(Softmax(schema.classes) if schema.classes else Decode(targets))
     return steps

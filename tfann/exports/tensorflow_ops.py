@@ -13,11 +13,12 @@ from tfann.exports.interface import Interface
 from tfann.exports.tensors import flag, program
 from tfann.model.activations import ACTIVATIONS
 from tfann.model.network import Layer
+from tfann.schema.operations import PRIMITIVES
 
 with quiet():
     import tensorflow as tf
 
-_SHARED = "less_equal equal abs floor log exp sin minimum maximum tanh erf softmax"
+_SHARED = "less_equal equal minimum maximum erf softmax"
 
 
 @contextmanager
@@ -48,7 +49,8 @@ def named_outputs(interface: Interface, columns: Sequence[Any]) -> dict[str, Any
         return tf.reshape(tf.transpose(by_curve @ constant(steps), (1, 0, 2)), (-1, count * depth))
 
     o: Any = SimpleNamespace(
-        **{name: getattr(tf.math, name) for name in _SHARED.split()},
+        **{name: getattr(tf.math, name) for name in (*_SHARED.split(), *PRIMITIVES)},
+        power=tf.pow,
         where=tf.where,
         mod=tf.math.floormod,
         constant=constant,

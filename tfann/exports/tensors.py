@@ -2,14 +2,14 @@
 
 `o` has NumPy's where, less_equal, equal, abs, floor, log, exp, sin and mod; take, concatenate,
 sum and softmax along the columns; constant(array); flag(condition); mix(ramps, steps) for the
-curves; and dense(name, layers, x).
+curves; dense(name, layers, x); and what a formula's operations need.
 """
 
 from typing import Any
 
 import numpy as np
 
-from tfann.exports.steps import Add, Begin, Decode, Dense, Encode, Screen, Softmax, Step
+from tfann.exports.steps import Add, Begin, Correct, Decode, Dense, Encode, Screen, Softmax, Step
 from tfann.model.network import Curves, Layer
 from tfann.schema.encoding import Column, Schema, encoded
 
@@ -101,6 +101,19 @@ def program(o: Any, steps: list[Step], values: Any) -> Any:
                 h = o.dense(name, layers, h)
                 part = h if (shares == 1).all() else h * o.constant(shares)
                 outputs = part if outputs is None else outputs + part
+            case Correct(_, features):
+                cells = (
+                    [o.take(array, [f.input]) for array in (values, missing)] for f in features
+                )
+                pairs = zip(features, cells, strict=True)
+                read = [
+                    encoded(o, f, own, o.equal(gap, o.constant(1.0))) for f, (own, gap) in pairs
+                ]
+                outputs = step.result(o, read, outputs)
+                is_finite = o.flag(o.less_equal(o.abs(outputs), o.constant(_LARGEST)))
+                faults = (
+                    o.constant(1.0) - is_finite + (o.constant(0.0) if faults is None else faults)
+                )
             case Softmax():
                 outputs = o.softmax(outputs)
             case Decode(targets):

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfann.errors import TfannError
 from tfann.model.intervals import Calibration, Unknowns, check_level, rows_needed
+from tfann.model.law import student_t
 from tfann.model.network import Network
 from tfann.model.outcome import Outcome
 from tfann.model.region import Region
@@ -15,6 +16,7 @@ from tfann.model.ties import Tie
 from tfann.schema.encoding import UNSEEN, Kind, Schema
 
 Forward = Callable[[np.ndarray], np.ndarray]  # from features to outputs
+Computation = Callable[[np.ndarray, np.ndarray], np.ndarray]  # likewise, given their values too
 HISTORY_COLUMNS = ("step", "loss", "accuracy", "held_out_loss", "seconds")
 # Distances from the data's region, whose edge is 1.
 UNLIKE, MEANINGLESS = 3, 20
@@ -29,16 +31,18 @@ def _blocks(schema: Schema, values: np.ndarray) -> list[np.ndarray]:
     return [values[start : start + size] for start in range(0, max(len(values), 1), size)]
 
 
-def _outputs(schema: Schema, network: Forward, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _outputs(
+    schema: Schema, network: Computation, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The features, and the network's outputs: NaN for a row that gets no prediction."""
     x, unusable = schema.encode(values), schema.unusable(values)
     x[unusable] = 0
-    outputs = network(x)
+    outputs = network(x, values)
     outputs[unusable] = np.nan
     return x, outputs
 
 
-def predictions(schema: Schema, network: Forward, values: np.ndarray) -> np.ndarray:
+def predictions(schema: Schema, network: Computation, values: np.ndarray) -> np.ndarray:
     """(N, O) in the user's units."""
     with np.errstate(all="ignore"):
         outputs = (_outputs(schema, network, block)[1] for block in _blocks(schema, values))
@@ -64,6 +68,8 @@ class Fitted:
         return np.concatenate([self._predicted(block, level)[1] for block in blocks], axis=-2)
 
     def has_intervals(self, level: float) -> bool:
+        if self.network.law and not self.network.members:
+            return self.network.law.freedom > 0
         counts = [len(own.ratios) for own in self.calibrations]
         return bool(counts) and min(counts) >= rows_needed(level)
 
@@ -110,6 +116,7 @@ class Fitted:
         reach = max(PAST_EDGE, EDGE_SPACINGS / self.outcome.rows)
         for index, column in enumerate(self.schema.inputs):
             is_plain = column.kind is Kind.NUMBER and index != sign  # a time has its own measure
+            is_plain = is_plain and not self.network.is_a_law
             ends = column.spread(np.array([-reach, 1 + reach]))
             edges.append([column.low, column.high, *ends] if is_plain else [-np.inf, np.inf] * 2)
         return np.array(edges).T
@@ -125,7 +132,7 @@ class Fitted:
             return half
         outside, edge = values[rows], values[rows].clip(low, high)
         at_edge, inwards = (
-            self.network(self.schema.encode(points))
+            self.network(self.schema.encode(points), points)
             for points in (edge, (2 * edge - outside).clip(low, high))
         )
         doubt = EDGE_DOUBT * np.maximum(abs(outputs[rows] - at_edge), abs(inwards - at_edge))
@@ -139,18 +146,26 @@ class Fitted:
         check_level(level)
         if self.schema.classes:
             raise TfannError("A classifier gives probabilities, not intervals. Leave it out.")
-        if not self.calibrations:
+        law, is_corrected = self.network.law, bool(self.network.members)
+        if law and not law.freedom:
+            raise TfannError("Intervals need more rows than the formula has parameters. Add some.")
+        if not self.calibrations and not law:
             raise TfannError(
                 "Intervals need rows that the network did not train on, and this model held none "
                 "out. Train again with `folds: 5` or with `validate_data_path`."
             )
-        distance = self._distance(values, x)
+        distance = np.zeros(len(x)) if self.network.is_a_law else self._distance(values, x)
         # One level alone shows nothing of how far another may lie.
         is_sole = [len(column.levels) == 1 for column in self.schema.inputs]
         distance[(values[:, is_sole] == UNSEEN).any(axis=1)] = np.inf
         halves = []
         for index, target in enumerate(self.schema.targets):
-            half = self.calibrations[index].half_width(level, x, outputs[:, index], distance)
+            if law and not is_corrected:
+                half = law.half_width(level, values)
+            else:
+                half = self.calibrations[index].half_width(level, x, outputs[:, index], distance)
+            if law and is_corrected:
+                half = np.hypot(half, student_t(law.freedom, level) * law.doubt(values))
             ends = np.log([target.low, target.high]) if target.log else (target.low, target.high)
             away = distance
             if self.unknowns:

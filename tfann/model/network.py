@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from tfann.model.activations import ACTIVATIONS
+from tfann.model.law import Law, readings
 
 
 def _erf(z: np.ndarray) -> np.ndarray:
@@ -98,19 +99,31 @@ def summed(members: Iterable[Callable[[np.ndarray], np.ndarray]], x: np.ndarray)
 class Network:
     members: tuple[Member, ...]
     shares: np.ndarray  # (members, outputs)
+    law: Law | None = None  # the member that is a formula, which any others correct
 
-    def __call__(self, x: np.ndarray) -> np.ndarray:
+    @property
+    def is_a_law(self) -> bool:
+        """Whether it is a formula that may hold beyond the data."""
+        return self.law is not None and not self.law.terms.products and not self.members
+
+    def __call__(self, x: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
+        """A formula needs the `values` behind the features."""
         outputs = np.zeros((len(x), self.shares.shape[1]))
         for member, shares in zip(self.members, self.shares, strict=True):
             outputs += member(x) * shares
-        return outputs
+        if self.law is None:
+            return outputs
+        assert values is not None
+        return self.law.outputs(readings(self.law.terms.features, values), outputs)
 
     @property
     def size(self) -> int:
-        return sum(member.size for member in self.members)
+        parameters = len(self.law.parameters) if self.law else 0
+        return parameters + sum(member.size for member in self.members)
 
     def structure(self, features: int) -> str:
         kinds = [member.structure(features) for member in self.members]
+        kinds = [f"formula {self.law.text}", *kinds] if self.law else kinds
         counts = {kind: kinds.count(kind) for kind in kinds}
         return " + ".join(f"{n} x {kind}" if n > 1 else kind for kind, n in counts.items())
 

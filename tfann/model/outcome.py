@@ -38,6 +38,7 @@ class Rival(StrEnum):
 
     BLEND = "blend"  # that taught this one
     START = "start_from"
+    FORMULA = "formula"  # without its correction
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,16 @@ class FamilyShare:
     shares: tuple[float, ...]  # of each output
     steps: int
     is_distilled: bool = False  # a network learned its part
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A formula's parameter, with its 95% interval. None where the rows do not determine it."""
+
+    value: float
+    standard_error: float | None
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,8 @@ class Course:
     diverged_rate: float | None = None  # the first, if it had to be lowered
     effective_parameters: float | None = None
     families: tuple[FamilyShare, ...] = ()  # none for a named network
+    parameters: dict[str, Estimate] = field(default_factory=dict)  # of a formula
+    findings: tuple[str, ...] = ()  # sentences on how well it suits the rows
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from tfann.schema.survey import Survey, is_free_text
 from tfann.text import counted, listed, shown
 
 _LIKELY_TARGETS = 4
+_AS_ASKED = (Reason.IN_IGNORE, Reason.NOT_IN_FEATURES, Reason.NOT_IN_FORMULA)
 
 
 def _unfit_as_target(profile: Profile, config: Config) -> str | None:
@@ -87,7 +88,7 @@ def check(found: Survey, config: Config, is_training: bool = True) -> None:
             used.append(profile)
             if profile.problem and reason.role is not Role.GROUP:
                 raise TfannError(profile.problem)
-        if reason.role is Role.IGNORED and reason not in (Reason.IN_IGNORE, Reason.NOT_IN_FEATURES):
+        if reason.role is Role.IGNORED and reason not in _AS_ASKED:
             left_out.setdefault(reason, []).append(shown(profile.column.name))
     for profile in used:
         is_awaited = not is_training and profile.missing and profile.index in found.named["target"]

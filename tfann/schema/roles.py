@@ -22,6 +22,8 @@ class Reason(StrEnum):
     NAMED_GROUP = "named by group"
     IN_FEATURES = "listed in features"
     NOT_IN_FEATURES = "not in features"
+    IN_FORMULA = "named in the formula"
+    NOT_IN_FORMULA = "not in the formula"
     IN_IGNORE = "listed in ignore"
     EMPTY = "empty"
     CONSTANT = "constant"
@@ -39,6 +41,7 @@ class Reason(StrEnum):
 _ROLES = {
     Reason.USEFUL: Role.INPUT,
     Reason.IN_FEATURES: Role.INPUT,
+    Reason.IN_FORMULA: Role.INPUT,
     Reason.TELLING_COUNTER: Role.INPUT,
     Reason.LAST: Role.TARGET,
     Reason.NAMED_TARGET: Role.TARGET,

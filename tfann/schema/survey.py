@@ -1,5 +1,6 @@
 """Which columns of a training table are inputs, which are targets, and which are left out."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -7,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from tfann.config.keys import Config
+from tfann.config.rules import SURFACES
 from tfann.errors import TfannError
 from tfann.schema import counters
 from tfann.schema.counters import names_specimens
 from tfann.schema.encoding import Kind
+from tfann.schema.formula import names_in, refuse_bare_names
 from tfann.schema.profile import Profile, category_profile, profile_column, screened, with_range
 from tfann.schema.roles import Reason, Role
 from tfann.schema.totals import Numbers, Totals
 from tfann.tables.numbers import distinct, is_beyond_limit, is_text
 from tfann.tables.sample import read_sample
 from tfann.tables.table import Table
-from tfann.text import shown
+from tfann.text import listed, shown
 
 Named = dict[str, list[int]]  # config key -> columns
 _KEYS = (
@@ -90,6 +93,32 @@ def _named_columns(table: Table, config: Config) -> Named:
             name = shown(table.names[min(both)])
             raise config.error(second, f"names {name}, and so does {first}. Keep it in one.")
     return named
+
+
+def _formula_columns(table: Table, named: Named, config: Config) -> list[int]:
+    """Those that it names, exactly."""
+    if config.formula is None or config.formula in SURFACES:
+        return []
+    names = names_in(config.formula)
+    if re.match(r"\s*(`[^`]*`|[\w.]+)\s*[=~](?!=)", config.formula):
+        raise config.error(
+            "formula", "is an equation. Give its right side alone; the left is `target`."
+        )
+    refuse_bare_names(config.formula, table.names)
+    columns = [index for index, name in enumerate(table.names) if name in names]
+    for index in columns:
+        name = shown(table.names[index])
+        if index in named["target"]:
+            remedy = "Take it out, or name another column with --target."
+            raise config.error("formula", f"names {name}, which is the target. {remedy}")
+        for key in (key for key in ("ignore", "weight", "group") if index in named[key]):
+            raise config.error("formula", f"names {name}, and so does {key}. Keep it in one.")
+        if named["features"] and index not in named["features"]:
+            raise config.error("formula", f"names {name}, which `features` lacks. Add it there.")
+    if not columns:
+        known = listed(map(shown, table.names), 12)
+        raise config.error("formula", f"names no column. Letter case counts; they are {known}.")
+    return columns
 
 
 def _profiles(table: Table, named: Named, config: Config) -> list[Profile]:
@@ -171,7 +200,10 @@ def is_free_text(profile: Profile) -> bool:
 
 
 def _reason(table: Table, profile: Profile, named: Named, config: Config) -> Reason:
+    if config.is_all_law and profile.index in set(named["features"]) - set(named["formula"]):
+        return Reason.NOT_IN_FORMULA
     by_key = {
+        "formula": Reason.IN_FORMULA,
         "features": Reason.IN_FEATURES,
         "target": Reason.NAMED_TARGET if config.target else Reason.LAST,
         "weight": Reason.NAMED_WEIGHT,
@@ -181,8 +213,8 @@ def _reason(table: Table, profile: Profile, named: Named, config: Config) -> Rea
     for key, reason in by_key.items():
         if profile.index in named[key]:
             return reason
-    if named["features"]:
-        return Reason.NOT_IN_FEATURES
+    if named["features"] or config.is_all_law:
+        return Reason.NOT_IN_FORMULA if config.is_all_law else Reason.NOT_IN_FEATURES
     if profile.index in named["increasing"] + named["decreasing"] and len(profile.present):
         return Reason.USEFUL
     is_declared = profile.index in named["categorical"]
@@ -234,6 +266,7 @@ def survey(data: Any, config: Config) -> Survey:
         )
         profiles = _profiles(table, named, config)
     named["target"] = named["target"] or [_default_target(table, profiles, named)]
+    named["formula"] = _formula_columns(table, named, config)
     if config.classifies:
         profiles[named["target"][0]] = category_profile(table, named["target"][0], config)
     profiles = [screened(p, profiles, table, config, p.index in named["target"]) for p in profiles]

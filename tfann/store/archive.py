@@ -7,11 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from tfann.errors import TfannError
+from tfann.config.rules import SURFACES
+from tfann.errors import FormulaError, TfannError
 from tfann.model.fitted import Fitted
 from tfann.model.intervals import Calibration, ErrorTerms, Unknowns
+from tfann.model.law import Law
+from tfann.model.law_terms import law_terms, surface_terms
 from tfann.model.network import Curves, Layer, Member, Network
 from tfann.model.region import Region
+from tfann.schema.encoding import Schema
 from tfann.store.header import (
     outcome_json,
     read_outcome,
@@ -64,6 +68,33 @@ def _member(arrays: Arrays, activations: list[str]) -> Member:
     own = _within("curves", arrays)
     curves = Curves(own["features"], own["knots"], own["values"]) if own else None
     return Member(tuple(layers), curves)
+
+
+def _law_json(law: Law) -> dict[str, Any]:
+    return {
+        "text": law.text,
+        "parameters": dict(zip(law.terms.parameters, law.parameters.tolist(), strict=True)),
+        "axes": law.axes.tolist(),
+        "scatter": law.scatter,
+        "freedom": law.freedom,
+        "is_relative": law.is_relative,
+    }
+
+
+def _law(entry: dict[str, Any], schema: Schema) -> Law:
+    """Its text is parsed again, and only numbers are taken from the file."""
+    text, numbers = entry["text"], entry["parameters"]
+    terms = surface_terms(text, schema, numbers) if text in SURFACES else law_terms(text, schema)
+    return Law(
+        text,
+        terms,
+        schema.targets[0],
+        np.array([numbers[name] for name in terms.parameters], float),
+        np.array(entry["axes"], float).reshape(-1, len(terms.parameters)),
+        float(entry["scatter"]),
+        int(entry["freedom"]),
+        bool(entry["is_relative"]),
+    )
 
 
 def _calibration_arrays(calibration: Calibration) -> Arrays:
@@ -134,6 +165,7 @@ def write_archive(path: Path, fitted: Fitted, settings: dict[str, Any]) -> None:
         "schema": schema_json(fitted.schema),
         "activations": [[layer.activation for layer in member.layers] for member in members],
         "ties": list(map(tie_json, fitted.ties)),
+        "formula": fitted.network.law and _law_json(fitted.network.law),
         "config": settings,
         "outcome": outcome_json(fitted.outcome),
     }
@@ -162,7 +194,9 @@ def _fitted(header: dict[str, Any], arrays: Arrays) -> Fitted:
 
     return Fitted(
         schema=schema,
-        network=Network(members, arrays["shares"]),
+        network=Network(
+            members, arrays["shares"], header["formula"] and _law(header["formula"], schema)
+        ),
         region=_region(_within("support", arrays)),
         quantiles=arrays["quantiles"],
         ties=tuple(map(read_tie, header["ties"])),
@@ -182,7 +216,7 @@ def read_archive(path: Path) -> tuple[Fitted, dict[str, Any]]:
         if header["format"] <= FORMAT:
             migrate(header, arrays)
             return _fitted(header, arrays), header["config"]
-    except DAMAGE as error:
+    except (*DAMAGE, FormulaError) as error:
         raise TfannError(
             f"{path} is cut short, damaged or not a tfann model ({error}). "
             "Copy it again from its source, or train again."

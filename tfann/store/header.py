@@ -10,6 +10,7 @@ from tfann.model.assessment import Assessment
 from tfann.model.outcome import (
     Case,
     Course,
+    Estimate,
     Evaluation,
     FamilyShare,
     FoldSummary,
@@ -234,6 +235,17 @@ def _course_json(course: Course) -> Json:
         entry["diverged_learning_rate"] = course.diverged_rate
     if course.effective_parameters is not None:
         entry["effective_parameters"] = course.effective_parameters
+    if course.parameters:
+        entry["parameters"] = {
+            name: {
+                "value": p.value,
+                "standard_error": p.standard_error,
+                "low": p.low,
+                "high": p.high,
+            }
+            for name, p in course.parameters.items()
+        }
+        entry["findings"] = list(course.findings)
     return entry
 
 
@@ -246,6 +258,11 @@ def _course(entry: Json) -> Course:
         learning_rate=entry.get("learning_rate"),
         diverged_rate=entry.get("diverged_learning_rate"),
         effective_parameters=entry.get("effective_parameters"),
+        parameters={
+            name: Estimate(p["value"], p["standard_error"], p["low"], p["high"])
+            for name, p in entry.get("parameters", {}).items()
+        },
+        findings=tuple(entry.get("findings", ())),
         families=tuple(
             FamilyShare(f["family"], tuple(f["shares"]), f["steps"], f["is_distilled"])
             for f in families

@@ -121,7 +121,7 @@ class Stepwise:
             first, last = self.solver.encore(result.steps)
             plan = Plan(last, glances=True, origin=(result.state, first))
         copies = [ALL_ROWS - copy for copy in range(len(result.state["fold"]))]
-        refitted = run(f"{self.name}, all rows", self.solver, copies, plan, session)
+        refitted = run(f"{self.name}, all rows", self.solver, copies, plan, session, self.tag)
         # A fresh start that time cut short is worse than the folds' own networks.
         return result if starts_again and refitted.stop == Stop.TIME_LIMIT else refitted
 

@@ -20,6 +20,7 @@ from tfann.config.keys import Config
 from tfann.errors import SettingError, TfannError
 from tfann.evaluation.scoring import evaluate, held_out_columns
 from tfann.evaluation.uncertainty import fit_intervals
+from tfann.laws.fitting import FormulaSettings, fit_formula
 from tfann.model.fitted import Fitted
 from tfann.model.outcome import Outcome, Rival
 from tfann.model.records import Records
@@ -29,7 +30,9 @@ from tfann.model.tie_search import find_ties
 from tfann.model.typical import fit_quantiles
 from tfann.notes import announce
 from tfann.schema.dataset import digest
+from tfann.schema.encoding import Schema
 from tfann.schema.folds import row_hashes
+from tfann.schema.roles import ColumnSummary, Reason
 from tfann.store.checkpoint import Journal
 from tfann.training.candidate import Selection
 from tfann.training.named import NamedSettings, fit_named
@@ -141,9 +144,21 @@ def _select(job: Prepared, config: Config, session: Session) -> Selection:
             beside = {Rival.START: job.earlier(problem.data.x[found.held.rows])}
             return without_lost_levels(replace(found, beside=beside), job.earlier)
         return found
+    if config.formula:
+        settings = FormulaSettings(
+            config.formula, config.parameters or {}, config.correction == "auto"
+        )
+        return fit_formula(replace(problem, validation=None), settings, session)
     problem = replace(problem, validation=None)  # its runs are watched by their folds
     announce("Optimizer: auto, which tries several networks and blends them.")
     return fit_auto(problem, bool(config.folds), config.keep_outliers, config.max_weights, session)
+
+
+def _columns_in_use(job: Prepared, schema: Schema) -> dict[str, ColumnSummary]:
+    """A correction that is not kept leaves its inputs unused."""
+    unused = {c.name for c in job.problem.schema.inputs} - {c.name for c in schema.inputs}
+    why = Reason.NOT_IN_FORMULA
+    return job.columns | {n: replace(job.columns[n], role=why.role, why=why.value) for n in unused}
 
 
 def fit_model(
@@ -190,7 +205,7 @@ def fit_model(
         seconds=seconds,
         data_sha256=digest(data.values, data.truth),
         versions=_versions(),
-        columns=job.columns,
+        columns=_columns_in_use(job, schema),
     )
     resume = journal.arrays() if config.solver == "sgd" else {}
     fitted = Fitted(

@@ -42,13 +42,15 @@ def _prepare(data: Any, config: Config, earlier: Earlier | None, resources: Exit
     named = named_settings(config)
     found = survey(data, config)
     streams = found.is_sample
+    if streams and config.formula:
+        raise config.error("formula", "needs all rows in memory. Raise `cells_in_memory`.")
     network = None
     if named and earlier:
         schema, dataset, network = new_rows(earlier, found, config)
         named = with_weights(named, network)
     else:
         review.check(found, config)
-        schema = fit_schema(found, config, may_log=named is None and not streams)
+        schema = fit_schema(found, config, may_log=config.chooses_networks and not streams)
         dataset = surveyed_dataset(found, schema, config)
     if named:
         named_stack(schema, named.network)  # a wrong shape shows before TensorFlow is imported

@@ -18,7 +18,7 @@ _NAMED_ONLY = (
 
 def objective_of(config: Config) -> Objective:
     loss = "cross_entropy" if config.classifies else config.loss
-    if config.chooses_networks:
+    if config.chooses_networks or config.formula:
         return Objective(loss, is_mean=True)
     return Objective(
         loss,
@@ -41,8 +41,8 @@ def network_settings(config: Config) -> NetworkSettings:
 
 
 def named_settings(config: Config) -> NamedSettings | None:
-    """None where `auto` chooses the networks."""
-    if config.chooses_networks:
+    """None where `auto` chooses the networks, or there is a formula."""
+    if config.chooses_networks or config.formula:
         return None
     steps = StepSettings(
         learning_rate=config.learning_rate,
@@ -69,6 +69,8 @@ def named_settings(config: Config) -> NamedSettings | None:
 
 
 def note_unused_keys(config: Config) -> None:
+    if config.formula:  # which refuses them
+        return
     if config.chooses_networks:
         reasons = dict.fromkeys(
             ("momentum", *_NAMED_ONLY), "optimizer is auto with no layers named"

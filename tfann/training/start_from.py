@@ -57,6 +57,8 @@ def _earlier_model(config: Config) -> tuple[Fitted, Config]:
             "start_from",
             f"cannot be used: {str(error).partition('. ')[0]}. Give a saved model's folder.",
         ) from None
+    if fitted.network.law:
+        raise config.error("start_from", "is a formula. Fit it afresh to the old and the new rows.")
     (first, *others), shares = fitted.network.members, fitted.network.shares
     if others or first.curves or (shares != 1).any():
         command = [

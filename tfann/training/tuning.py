@@ -147,10 +147,8 @@ def search(data: Any, config: Config, output: Path, trials: int, storage: str | 
     _check_output(output, guard)
     if trials < 1:
         raise TfannError(f"The number of trials is {trials}; ask for 1 or more.")
-    if config.start_from:
-        raise config.error(
-            "start_from", "fixes the network, so there is nothing to tune. Use `train`."
-        )
+    for key in (key for key in ("start_from", "formula") if getattr(config, key)):
+        raise config.error(key, "fixes the model, so there is nothing to tune. Use `train`.")
     folded = read_config(config, folds=config.folds or DEFAULT_FOLDS)
     shape = (
         {}

@@ -13,7 +13,7 @@ function walk(point, terms, values, order) {
       sums[turn * UNITS + u] = 2 * point.sums[u] - moved[u] - sums[(count + turn) * UNITS + u];
     }
   }
-  const all = finish(sums).map(decode);
+  const all = finish(sums).map((raw) => decode(raw.map((y) => y || 0))); // no value counts as an average one
   return [[all.at(-1), ...all.slice(0, count)], [point.predicted, ...all.slice(count)]];
 }
 

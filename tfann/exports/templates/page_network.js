@@ -11,8 +11,9 @@ function unpacked(value) {
 }
 
 const model = unpacked(MODEL);
-const { inputs, outputs, members } = model;
-const firstBias = Float64Array.from(members.flatMap((member) => [...member.layers[0].bias]));
+const { inputs, outputs, members, law } = model;
+// A formula's readings follow the networks' units, as sums of one term each.
+const firstBias = Float64Array.from([...members.flatMap((member) => [...member.layers[0].bias]), ...READINGS.map(() => 0)]);
 const UNITS = firstBias.length;
 const curvesOfFeatures = members.map((member) => new Map(member.curves.map((c, i) => [c.feature, i])));
 
@@ -64,6 +65,7 @@ function addTerm(sums, start, index, value, sign) {
     }
     start += bias.length;
   });
+  READINGS.forEach((reading, r) => law.inputs[r] === index && (sums[start + r] += sign * reading(value)));
 }
 
 function sumsOf(values) {
@@ -114,7 +116,12 @@ function finish(sums) {
     found.forEach((own, row) => shares.forEach((share, o) => (own[o] += share * h[row * own.length + o])));
     start += width;
   }
-  return found;
+  if (!law) return found;
+  return found.map(([y], row) => {
+    const u = law.digits.map((digits, r) => Math.round(sums[row * UNITS + start + r] * digits) / digits);
+    const raw = (CORRECTED(LAW(u, law.parameters), y * outputs[0].scale) - law.center) / outputs[0].scale;
+    return [Number.isFinite(raw) ? raw : NaN];
+  });
 }
 
 function decode(raw) {

@@ -71,11 +71,20 @@ function doubtPastEdges(values, raw) {
   return { doubts: moves.map((move) => limits.edgeDoubt * move), isFar: values.some((v, i) => v < lowest[i] || v > highest[i]) };
 }
 
+// What the uncertainty of a formula's parameters adds, with the rows' scatter if nothing corrects it.
+function lawHalfWidth(values) {
+  const u = READINGS.map((reading, r) => reading(values[law.inputs[r]]));
+  const at = (axis, side) => LAW(u, law.parameters.map((p, k) => p + side * law.nudge * axis[k]));
+  const slopes = law.axes.map((axis) => (at(axis, 1) - at(axis, -1)) / (2 * law.nudge));
+  return (law.t * Math.hypot(members.length ? 0 : law.scatter, ...slopes)) / outputs[0].scale;
+}
+
 function intervalsAt(values, x, raw) {
-  const far = model.intervals.length ? distanceForIntervals(values, x) : 0;
+  const far = model.intervals.length && !law?.holdsBeyond ? distanceForIntervals(values, x) : 0;
   const { doubts, isFar } = doubtPastEdges(values, raw);
   return model.intervals.map((own, o) => {
-    let half = usualHalfWidth(own, x, raw[o], far), away = far;
+    let half = members.length ? usualHalfWidth(own, x, raw[o], far) : 0, away = far;
+    if (law) half = Math.hypot(half, lawHalfWidth(values));
     if (own.unknowns) {
       const { harder, missing } = own.unknowns, times = reach(own.unknowns, values);
       const added = values.reduce((sum, v, i) => sum + (Number.isNaN(v) ? missing[i] ** 2 : 0), 0);

@@ -1,9 +1,8 @@
 """Formulas of inputs and outputs. They are parsed into steps of arithmetic, and never executed."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from tfann.errors import FormulaError, TfannError
 from tfann.schema.encoding import Column, Kind
 from tfann.schema.given import find, read_value
+from tfann.schema.operations import ARRAYS, OF_ONE, OF_SEVERAL, OPERATIONS
 from tfann.text import did_you_mean, listed, shown, width
 
 _TOKEN = re.compile(
@@ -36,34 +36,48 @@ _SPELLINGS = {
     "·": "*",
     "÷": "/",
 }
-_SUMS, _PRODUCTS = {"+": np.add, "-": np.subtract}, {"*": np.multiply, "/": np.divide}
-_COMPARISONS = {
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "==": np.equal,
-    "!=": np.not_equal,
-}
-_OF_ONE = "abs sqrt exp log log10 log2 sin cos tan asin acos atan sinh cosh tanh floor ceil round"
-_FUNCTIONS = {name: getattr(np, name) for name in _OF_ONE.split()} | {"ln": np.log}
-_OF_SEVERAL = {"min": np.minimum, "max": np.maximum}
+_SUMS, _PRODUCTS = ("+", "-"), ("*", "/")
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _DEEPEST = 40
 
 
-class _Token(NamedTuple):
+class Token(NamedTuple):
     kind: str
     text: str
     start: int
     end: int
 
 
-class _Apply(NamedTuple):
-    function: Callable[..., Any]
+class Apply(NamedTuple):
+    operation: str
     arguments: int
 
 
-Step = int | float | _Apply  # a column, a number, or a function of the latest results
+class Parameter(NamedTuple):
+    place: int
+
+
+Step = int | float | Parameter | Apply  # the first is a column; the last takes the latest results
+
+
+def evaluate(steps: Iterable[Step], o: Any, columns: Any, parameters: Sequence[Any] = ()) -> Any:
+    """In any arithmetic `o`. What is only numbers stays a number."""
+    results: list[Any] = []
+    for step in steps:
+        if isinstance(step, Apply):
+            arguments = results[-step.arguments :]
+            if all(isinstance(argument, float) for argument in arguments):
+                with np.errstate(all="ignore"):
+                    result = float(OPERATIONS[step.operation](ARRAYS, *np.array(arguments)))
+            else:
+                arguments = [o.constant(a) if isinstance(a, float) else a for a in arguments]
+                result = OPERATIONS[step.operation](o, *arguments)
+            results[-step.arguments :] = [result]
+        elif isinstance(step, Parameter):
+            results.append(parameters[step.place])
+        else:
+            results.append(step if isinstance(step, float) else columns[step])
+    return results[0]
 
 
 @dataclass(frozen=True)
@@ -83,17 +97,9 @@ class Formula:
 
     def __call__(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """(..., N), from values (N, inputs) and outputs (..., N, O). NaN where it has no value."""
-        results: list[Any] = []
         with np.errstate(all="ignore"):
-            for step in self.steps:
-                if isinstance(step, _Apply):
-                    results[-step.arguments :] = [step.function(*results[-step.arguments :])]
-                elif isinstance(step, float):
-                    results.append(step)
-                else:
-                    place = step - values.shape[1]
-                    results.append(values[:, step] if place < 0 else outputs[..., place])
-        return np.where(np.isfinite(results[0]), results[0], np.nan) + np.zeros(outputs.shape[:-1])
+            result = evaluate(self.steps, ARRAYS, [*values.T, *np.moveaxis(outputs, -1, 0)])
+        return np.where(np.isfinite(result), result, np.nan) + np.zeros(outputs.shape[:-1])
 
 
 @dataclass(frozen=True)
@@ -107,27 +113,21 @@ def constant(value: float) -> Formula:
     return Formula(f"{value:.15g}", (float(value),))
 
 
-def _flag(comparison: Callable[..., Any], left: Any, right: Any) -> Any:
-    return np.where(np.isnan(left + right), np.nan, comparison(left, right))
-
-
-def _fold(function: Callable[..., Any], *arguments: Any) -> Any:
-    return reduce(function, arguments)
-
-
-def _tokens(text: str) -> Iterator[_Token]:
+def _tokens(text: str) -> Iterator[Token]:
     for match in _TOKEN.finditer(text):
         kind, start = str(match.lastgroup), match.start()
         own = match[kind].replace("``", "`") if kind == "quoted" else match[kind]
-        yield _Token(kind, _SPELLINGS.get(own, own) if kind == "sign" else own, start, match.end())
-    yield _Token("end", "", len(text), len(text) + 1)
+        yield Token(kind, _SPELLINGS.get(own, own) if kind == "sign" else own, start, match.end())
+    yield Token("end", "", len(text), len(text) + 1)
 
 
 def names_in(text: str) -> list[str]:
     return [token.text for token in _tokens(text) if token.kind in ("name", "quoted")]
 
 
-class _Parser:
+class Parser:
+    for_dates = "Use --bounds or --fix."
+
     def __init__(self, text: str, columns: Sequence[Column]) -> None:
         self.text, self.columns = re.sub(r"\s", " ", text), columns
         self.names = [column.name for column in columns]
@@ -135,7 +135,7 @@ class _Parser:
         self.steps: list[Step] = []
 
     @property
-    def next(self) -> _Token:
+    def next(self) -> Token:
         return self.tokens[self.place]
 
     def take(self, *signs: str) -> str | None:
@@ -144,7 +144,7 @@ class _Parser:
         self.place += 1
         return self.tokens[self.place - 1].text
 
-    def fail(self, token: _Token, problem: str) -> NoReturn:
+    def fail(self, token: Token, problem: str) -> NoReturn:
         marks = "^" * max(width(self.text[token.start : token.end]), 1)
         pointer = " " * width(self.text[: token.start]) + marks
         raise FormulaError(f"{problem}\n  {self.text}\n  {pointer}")
@@ -172,13 +172,13 @@ class _Parser:
         self.product()
         while sign := self.take(*_SUMS):
             self.product()
-            self.steps.append(_Apply(_SUMS[sign], 2))
+            self.steps.append(Apply(sign, 2))
 
     def product(self) -> None:
         self.factor()
         while sign := self.take(*_PRODUCTS):
             self.factor()
-            self.steps.append(_Apply(_PRODUCTS[sign], 2))
+            self.steps.append(Apply(sign, 2))
 
     def factor(self) -> None:
         self.depth += 1
@@ -186,12 +186,12 @@ class _Parser:
             self.fail(self.next, f"The formula is nested over {_DEEPEST} deep. Simplify it.")
         if sign := self.take(*_SUMS):
             self.factor()
-            self.steps += [_Apply(np.negative, 1)] if sign == "-" else []
+            self.steps += [Apply("negative", 1)] if sign == "-" else []
         else:
             self.atom()
             if self.take("^"):
                 self.factor()
-                self.steps.append(_Apply(np.power, 2))
+                self.steps.append(Apply("^", 2))
         self.depth -= 1
 
     def close(self) -> None:
@@ -205,7 +205,7 @@ class _Parser:
             self.sum()
             if sign := self.take(*_COMPARISONS):
                 self.sum()
-                self.steps.append(_Apply(partial(_flag, _COMPARISONS[sign]), 2))
+                self.steps.append(Apply(sign, 2))
             return self.close()
         if token.kind not in ("number", "name", "quoted"):
             hint = " A name goes between two backticks." if token.text[:1] in tuple("`'\"") else ""
@@ -218,7 +218,7 @@ class _Parser:
             return self.call(token)
         return self.column(token)
 
-    def refuse_bare_name(self, token: _Token) -> None:
+    def refuse_bare_name(self, token: Token) -> None:
         """A column such as a-b or `flow rate` must not be read as arithmetic on others."""
         rest = self.text[token.start :].casefold()
         for name in sorted(self.names, key=len, reverse=True):
@@ -227,40 +227,43 @@ class _Parser:
                 whole = token._replace(end=token.start + len(name))
                 self.fail(whole, f"Put the name {shown(name)} in backticks: `{name}`.")
 
-    def call(self, token: _Token) -> None:
+    def call(self, token: Token) -> None:
         name, count = token.text.lower(), 1
-        if name not in _FUNCTIONS | _OF_SEVERAL:
-            known = listed([*_FUNCTIONS, *_OF_SEVERAL], 30)
+        if name not in OF_ONE | OF_SEVERAL:
+            known = listed([*OF_ONE, *OF_SEVERAL], 30)
             self.fail(token, f"There is no function {shown(token.text)}. There are {known}.")
         self.sum()
         while self.take(","):
             self.sum()
             count += 1
         self.close()
-        if (name in _FUNCTIONS) != (count == 1):
-            takes = "one argument" if name in _FUNCTIONS else "two arguments or more"
+        if (name in OF_ONE) != (count == 1):
+            takes = "one argument" if name in OF_ONE else "two arguments or more"
             self.fail(token, f"The function {name} takes {takes}.")
-        function = _FUNCTIONS.get(name) or partial(_fold, _OF_SEVERAL[name])
-        self.steps.append(_Apply(function, count))
+        self.steps += [Apply(name, 1)] if count == 1 else [Apply(name, 2)] * (count - 1)
 
-    def column(self, token: _Token) -> None:
-        index = find(token.text, self.names)
-        if index is None and token.text == "pi":
-            return self.steps.append(np.pi)
+    def index(self, name: str) -> int | None:
+        return find(name, self.names)
+
+    def unknown(self, token: Token) -> None:
+        self.fail(
+            token,
+            f"There is no input or output {shown(token.text)}."
+            f"{did_you_mean(token.text, self.names)} There are "
+            f"{listed(map(shown, self.names), 12)}.",
+        )
+
+    def column(self, token: Token) -> None:
+        index = self.index(token.text)
         if index is None:
-            self.fail(
-                token,
-                f"There is no input or output {shown(token.text)}."
-                f"{did_you_mean(token.text, self.names)} There are "
-                f"{listed(map(shown, self.names), 12)}.",
-            )
+            return self.steps.append(np.pi) if token.text == "pi" else self.unknown(token)
         column = self.columns[index]
         if column.kind in (Kind.DATE, Kind.TIME):
-            self.fail(token, f"{shown(column.name)} is a {column.kind}. Use --bounds or --fix.")
+            self.fail(token, f"{shown(column.name)} is a {column.kind}. {self.for_dates}")
         self.steps.append(index)
         return self.level(token, column) if column.levels else None
 
-    def level(self, token: _Token, column: Column) -> None:
+    def level(self, token: Token, column: Column) -> None:
         sign, given = self.take("==", "!="), self.next
         if not sign or given.kind in ("sign", "end"):
             example = f'({self.text[token.start : token.end]} == "{column.levels[0]}")'
@@ -270,7 +273,7 @@ class _Parser:
             code = read_value(column, given.text[1:-1] if given.kind == "text" else given.text)
         except TfannError as error:
             self.fail(given, str(error))
-        self.steps += [code, _Apply(partial(_flag, _COMPARISONS[sign]), 2)]
+        self.steps += [code, Apply(sign, 2)]
 
 
 def parse(text: str, columns: Sequence[Column]) -> Formula:
@@ -278,7 +281,7 @@ def parse(text: str, columns: Sequence[Column]) -> Formula:
     index = find(text, [column.name for column in columns])
     if index is not None and columns[index].kind is Kind.NUMBER:
         return Formula(columns[index].name, (index,))
-    parser = _Parser(text, columns)
+    parser = Parser(text, columns)
     found = parser.formula()
     if parser.next.kind == "sign" and parser.next.text in _COMPARISONS:
         parser.fail(parser.next, "An aim has no comparison. Give that to --require.")
@@ -289,7 +292,7 @@ def parse(text: str, columns: Sequence[Column]) -> Formula:
 
 def parse_comparisons(text: str, columns: Sequence[Column]) -> list[Comparison]:
     """Two for a chain such as 1 <= x <= 2."""
-    parser, found = _Parser(text, columns), []
+    parser, found = Parser(text, columns), []
     left = parser.formula()
     while sign := parser.take(*(own for own in _COMPARISONS if own != "!=")):
         found.append(Comparison(left, sign, left := parser.formula()))
@@ -299,3 +302,10 @@ def parse_comparisons(text: str, columns: Sequence[Column]) -> list[Comparison]:
     if parser.next.kind != "end" or not found:
         parser.fail_to_go_on("an operator" if found else "one of >=, <= and ==")
     return found
+
+
+def refuse_bare_names(text: str, names: Sequence[str]) -> None:
+    """Before it is known which of a table's columns the formula uses."""
+    parser = Parser(text, [Column(name, Kind.NUMBER) for name in names])
+    for token in parser.tokens:
+        parser.refuse_bare_name(token)
