@@ -1,5 +1,7 @@
 """Scores and intervals hold for later times and new specimens, and other tables are left alone."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,7 +70,9 @@ def test_a_new_specimen_gets_its_own_score_and_intervals(form):
     verdict, harder = model.outcome["verdict"]["y"], model.outcome["harder"]["scores"]["y"]
     assert "for a new specimen" in verdict and "`group`" in verdict and "very well" not in verdict
     assert 0.6 < harder["rmse"] / rmse(model.predict(new), new.y) < 1.7
-    assert 0.8 < coverage(model, new) < 0.995
+    found, low, high = model.predict(new, interval=0.9).to_numpy().T
+    needed = 2 * np.quantile(abs(found - new.y), 0.9)
+    assert coverage(model, new) > 0.8 and np.median(high - low) < 1.8 * needed
 
 
 def test_a_known_specimen_keeps_narrow_intervals_where_its_name_tells():
@@ -81,7 +85,7 @@ def test_a_known_specimen_keeps_narrow_intervals_where_its_name_tells():
 def test_a_name_alone_adds_a_sentence_and_changes_no_verdict_or_interval(levels):
     frame = smooth(120).rename(columns={"c": "dose_level"})
     codes = np.arange(120) % 6
-    frame = frame.assign(dose_level=np.array(levels)[codes], y=frame.a + 3 * np.sin(2.5 * codes))
+    frame = frame.assign(dose_level=np.array(levels)[codes], y=frame.a + 3 * np.sin(1.5 * codes))
     frame["y"] += np.random.default_rng(0).normal(0, 0.05, 120)
     renamed = frame.rename(columns={"dose_level": "dose_group"})
     plain, named = (tfann.train(rows, **CROSSED) for rows in (frame, renamed))
@@ -122,7 +126,7 @@ def test_a_sweep_gets_both_scores_and_the_intervals_of_its_shuffled_rows():
     models = [
         tfann.train(rows, **CROSSED) for rows in (known, known.sample(frac=1, random_state=0))
     ]
-    assert "for new values of 'displacement_thickness'" in str(models[0].outcome["notes"])
+    assert re.search("for new values of [^;]*'displacement_th", str(models[0].outcome["notes"]))
     assert "new values" not in models[0].outcome["verdict"][known.columns[-1]]
     widths = [np.ptp(model.predict(new, interval=0.9), axis=1).mean() for model in models]
     assert widths[0] == pytest.approx(widths[1], rel=0.2)

@@ -60,7 +60,9 @@ def model(request):
         settings = {"optimizer": "adam", "total_step": 200, "every_hidden_floor_num": 5}
         return tfann.train(frame, task="classification", log="m s", **settings)
     settings = {"target": ["y", "z"], "log": ["m s", "z"], "target_range": {"y": [1.5, 5.5]}}
-    found = tfann.train(frame, **settings, **QUICK if request.param == "named" else {})
+    with pytest.MonkeyPatch.context() as patch:  # so small a table alone gets no binned members
+        patch.setattr("tfann.auto.adam_families._keras_pays", lambda _: True)
+        found = tfann.train(frame, **settings, **QUICK if request.param == "named" else {})
     assert np.isin([1.5, 5.5], found.predict(ROWS)[:, 0]).any()
     assert request.param == "named" or any(member.curves for member in found.fitted.network.members)
     return found

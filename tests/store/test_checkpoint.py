@@ -40,7 +40,9 @@ def test_a_run_killed_three_ways_resumes_to_the_same_weights(earlier, cli):
     assert not (earlier / CHECKPOINT).exists()
 
 
-def test_auto_resumes_in_the_middle_of_a_family():
+def test_auto_resumes_in_the_middle_of_a_family(monkeypatch):
+    monkeypatch.setattr("tfann.auto.adam_families._keras_pays", lambda _: True)
+
     def interrupt(run, step, *rest):
         if "Adam" in run and step:
             raise KeyboardInterrupt

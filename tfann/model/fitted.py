@@ -137,7 +137,8 @@ class Fitted:
         )
         doubt = EDGE_DOUBT * np.maximum(abs(outputs[rows] - at_edge), abs(inwards - at_edge))
         is_far = ((outside < lowest) | (outside > highest)).any(axis=1, keepdims=True)
-        half[rows] = np.where(is_far & (doubt > half[rows]), np.nan, np.hypot(half[rows], doubt))
+        matters = doubt > half[rows].clip(max=1)  # 1 is the target's deviation
+        half[rows] = np.where(is_far & matters, np.nan, np.hypot(half[rows], doubt))
         return half
 
     def _half_widths(

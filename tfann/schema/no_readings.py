@@ -59,7 +59,8 @@ def _absurd(values: np.ndarray, factor: float) -> np.ndarray:
     some = np.sort(values[:: len(values) // 5000 + 1])  # np.quantile is slow to start
     low, middle, high = np.interp([0.1, 0.5, 0.9], np.linspace(0, 1, len(some)), some)
     if low > 0 and min(high / middle, middle / low) ** 2 >= _DECADES:
-        factor = max(factor, (middle / low) ** 4)
+        with np.errstate(over="ignore"):
+            factor = max(factor, (middle / low) ** 4)
     distances = np.abs(values - middle)
     least = min(middle - low, high - middle) or max(middle - low, high - middle)
     if distances.max() <= factor * least:

@@ -94,7 +94,7 @@ function intervalsAt(values, x, raw) {
     const { low, high, log, scale } = outputs[o];
     const isVast = half * scale > (log ? Math.log(high / low) : high - low);
     if (far > limits.meaningless || (away > limits.unlike && isVast)) half = NaN;
-    half = isFar && doubts[o] > half ? NaN : Math.hypot(half, doubts[o]);
+    half = isFar && doubts[o] > Math.min(half, 1) ? NaN : Math.hypot(half, doubts[o]);
     return [DECODERS[o](raw[o] - half), DECODERS[o](raw[o] + half)];
   });
 }
