@@ -54,3 +54,16 @@ def test_renaming_or_scaling_a_measured_input_changes_no_prediction_or_interval(
     for factor in (1e-6, 37, 1e5):
         found = predicted(lambda frame, factor=factor: frame.assign(a=factor * frame.a))
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("form", ["all flags", "all flags but one", "a seldom used part"])
+def test_a_sum_holds_in_the_rare_rows_too(form):
+    rng = np.random.default_rng(0)
+    parts = np.eye(12)[np.arange(120) % 12]
+    if form == "a seldom used part":
+        parts = np.column_stack([rng.integers(10, 40, (120, 2)), 8 * parts[:, 0]])
+        parts = np.column_stack([100 - parts.sum(axis=1), parts])
+    kept = parts[:, 1:] if form == "all flags but one" else parts
+    frame = pd.DataFrame(kept).add_prefix("p").assign(y=rng.normal(size=120))
+    found = [len(tie.others) + 1 for tie in tfann.train(frame, **QUICK).fitted.ties]
+    assert found == ([] if form == "all flags but one" else [parts.shape[1]])

@@ -60,13 +60,17 @@ def _total(parts: np.ndarray) -> tuple[float, float] | None:
     totals = (float(f"{middle:.{digits}g}") for digits in range(1, 13))
     total = next((t for t in totals if abs(t - middle) <= np.median(slack) / 2), middle)
     is_sound = np.abs(sums - total) <= slack
-    if is_sound.mean() < _SOUND_SHARE:
+    are_flags = np.isin(parts, (0, 1)).all()  # a row with none of them set is no typo
+    if is_sound.mean() < (1 if are_flags else _SOUND_SHARE):
         return None
     miss = float(np.abs(sums - total)[is_sound].mean())
     least = _SPARE_ROWS if total in _WHOLES and miss <= _EXACT * total else _SPARE_ROWS + 2
     # Columns that are mostly 0 add up to the same in most rows, too.
     do_vary = (parts[is_sound].std(axis=0) > parts.std(axis=0) / 2).all()
-    return (total, miss) if do_vary and _distinct(parts[is_sound]) >= least else None
+    if not do_vary or _distinct(parts[is_sound]) < least:
+        return None
+    # Forgiven rows count too, so that a sum with a seldom used part beats the one without it.
+    return total, float(np.minimum(np.abs(sums - total), slack).mean())
 
 
 def _may_add_up(parts: np.ndarray) -> bool:
