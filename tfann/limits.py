@@ -11,3 +11,4 @@ WEIGHTS = 50_000_000
 LM_WEIGHTS = 3_000
 CLASSES = 1_000
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767  # Excel's own
+RUNS = 200  # that one call of `suggest` proposes

@@ -2,8 +2,9 @@
 
 Both start from the same random runs, and choose batches of four. BoTorch has its default
 SingleTaskGP and qLogNoisyExpectedImprovement, optimised from 10 of 512 starts as in its tutorials.
-Regret is the true optimum less the best run that meets the constraint.
-suggest.py [--alone] [PROBLEM ...]; --alone leaves BoTorch out.
+Each result has noise of 5% of its deviation over the ranges. Regret is the true optimum less the
+true value of the best run that meets the constraint.
+suggest.py [--alone] [--exact] [PROBLEM ...]; those leave out BoTorch, and the noise.
 """
 
 import sys
@@ -19,6 +20,7 @@ from common import run_among_peers
 import tfann
 
 SEEDS, BATCH = range(10), 4
+NOISE = 0 if "--exact" in sys.argv else 0.05
 HARTMANN_A = [
     *([10, 3, 17, 3.5, 1.7, 8], [0.05, 10, 17, 0.1, 8, 14]),
     *([3, 3.5, 1.7, 10, 17, 8], [17, 8, 0.05, 10, 0.1, 14]),
@@ -38,6 +40,12 @@ def branin(x: np.ndarray) -> np.ndarray:
 def hartmann(x: np.ndarray) -> np.ndarray:
     squares = (np.array(HARTMANN_A) * (x[:, None] - 1e-4 * np.array(HARTMANN_P)) ** 2).sum(axis=2)
     return (np.exp(-squares) @ [1, 1.2, 3, 3.2])[:, None]
+
+
+def ridge(x: np.ndarray) -> np.ndarray:
+    """Rosenbrock's narrow, bent valley, upside down and in logarithm so that noise leaves it."""
+    a, b = 4 * x[:, 0] - 2, 4 * x[:, 1] - 1
+    return -np.log1p(100 * (b - a**2) ** 2 + (1 - a) ** 2)[:, None]
 
 
 def blend(x: np.ndarray) -> np.ndarray:
@@ -73,10 +81,16 @@ class Problem:
     best: float
     is_mixture: bool = False
 
+    def draws(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        if self.is_mixture:
+            return rng.dirichlet(np.ones(self.inputs), count)
+        return rng.random((count, self.inputs))
+
 
 PROBLEMS = {
     "branin": Problem(branin, 2, 6, 6, -0.397887),
     "hartmann-6": Problem(hartmann, 6, 12, 12, 3.32237),
+    "ridge": Problem(ridge, 2, 8, 8, 0.0),
     "mixture": Problem(blend, 4, 8, 5, best_blend(), is_mixture=True),
 }
 
@@ -90,6 +104,7 @@ def by_tfann(problem: Problem, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         require=["excess <= 0"] if problem.is_mixture else [],
         bounds=dict.fromkeys(frame, (0, 1)),
         runs=BATCH,
+        keep_totals=True,  # among hundreds of tables, one ends in a sum by chance
     )
     return np.array([list(run["inputs"].values()) for run in found["runs"]])
 
@@ -114,11 +129,13 @@ def by_botorch(problem: Problem, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def campaign(problem: Problem, choose: Callable, seed: int) -> tuple[float, float]:
     """The regret at the end, and the mean seconds for a batch."""
     rng, start = np.random.default_rng(seed), time.perf_counter()
-    x = rng.random((problem.first, problem.inputs))
-    if problem.is_mixture:
-        x = rng.dirichlet(np.ones(problem.inputs), problem.first)
+    x, deviations = (
+        problem.draws(problem.first, rng),
+        problem.measure(problem.draws(4000, rng)).std(axis=0),
+    )
+    noise = rng.normal(0, NOISE * deviations, (len(x) + BATCH * problem.batches, len(deviations)))
     for _ in range(problem.batches):
-        x = np.vstack([x, choose(problem, x, problem.measure(x))])
+        x = np.vstack([x, choose(problem, x, problem.measure(x) + noise[: len(x)])])
     y = problem.measure(x)
     best = y[(y[:, 1:] <= 0).all(axis=1), 0].max()
     return problem.best - best, (time.perf_counter() - start) / problem.batches
@@ -127,7 +144,7 @@ def campaign(problem: Problem, choose: Callable, seed: int) -> tuple[float, floa
 if __name__ == "__main__":
     names = [name for name in sys.argv[1:] if name in PROBLEMS] or list(PROBLEMS)
     if not {"--alone", "--inside"} & set(sys.argv):
-        sys.exit(run_among_peers("botorch", __file__, "--inside", *names))
+        sys.exit(run_among_peers("botorch", __file__, "--inside", *sys.argv[1:]))
     warnings.simplefilter("ignore")
     methods = [by_tfann]
     if "--inside" in sys.argv:

@@ -77,7 +77,7 @@ def test_a_mixture_with_a_category_a_count_and_requirements():
     frame = mixture(20).assign(passes=[1, 2, 3, 5] * 5, mill=list("ppqqq") * 4)
     frame["y"] = frame.pop("y") + 9 * (frame.mill == "p") + frame.passes
     wish = {"minimize": "resin + 2*passes", "require": ["y >= 60", "oil/resin >= 0.3"]}
-    found = tfann.suggest(frame, **wish, bounds={"oil": (0, 40)}, runs=5)["runs"]
+    found = tfann.suggest(frame, **wish, target="y", bounds={"oil": (0, 40)}, runs=5)["runs"]
     inputs = pd.DataFrame([run["inputs"] for run in found])
     assert inputs.iloc[:, :4].sum(axis=1).tolist() == pytest.approx([100] * 5, abs=1e-6)
     assert set(inputs.passes) <= {1, 2, 3, 4, 5} and "p" in set(inputs.mill)
@@ -86,7 +86,9 @@ def test_a_mixture_with_a_category_a_count_and_requirements():
 
 def test_confidence_and_a_wanted_value():
     frame = smooth(30)
-    for run in tfann.suggest(frame, minimize="b + c", require="y >= 2", confidence=0.9)["runs"]:
+    for run in tfann.suggest(frame, target="y", minimize="b + c", require="y >= 2", confidence=0.9)[
+        "runs"
+    ]:
         assert run["intervals"]["y"][0] >= 2
     for run in tfann.suggest(frame, want={"y": 1.5}, runs=3)["runs"]:
         assert run["outputs"]["y"] == pytest.approx(1.5, abs=0.01)
@@ -110,17 +112,19 @@ def test_the_file_is_ready_to_fill_in_and_to_be_read_again(cli):
     assert Path("t.csv").read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    ("wish", "inputs"),
-    [
-        ({"maximize": "y"}, "ab"),
-        ({"maximize": "y", "require": "z <= 1"}, "ab"),
-        ({"minimize": "a", "require": "z <= 1", "target": ["y", "z"]}, "ab"),
-        ({"minimize": "b", "require": "z <= 1"}, "aby"),
-    ],
-)
-def test_which_columns_are_results(wish, inputs):
-    assert "".join(runs(START.assign(z=START.a / 2 + START.b**2 / 9), runs=1, **wish)) == inputs
+def test_the_results_are_the_targets_or_else_the_last_column():
+    frame = START.assign(z=START.a / 2 + START.b**2 / 9)
+    wish = {"maximize": "y", "require": "z <= 1", "runs": 1}
+    assert list(runs(frame, **wish, target=["y", "z"])) == ["a", "b"]
+    assert list(runs(START.assign(predict=1.5), maximize="y", fix={"a": 1}, runs=1)) == ["a", "b"]
+    for wish in (
+        {"maximize": "b"},
+        {"minimize": "y + a"},
+        {"require": "a <= 1"},
+        {"want": {"b": 1}},
+    ):
+        with pytest.raises(tfann.TfannError, match="--target"):
+            tfann.suggest(START, **wish)
 
 
 def test_a_setting_that_never_changed_is_explored_if_it_gets_bounds():
@@ -147,12 +151,12 @@ def test_a_small_grid_runs_out():
 )
 def test_mistakes(wish, words):
     with pytest.raises(tfann.TfannError, match=words):
-        tfann.suggest(START, **wish)
+        tfann.suggest(START, target="y", **wish)
 
 
 def test_a_filled_in_file_is_read_beside_the_first_and_never_overwritten(cli):
     START.to_csv("t.csv", index=False)
-    goal = ["--maximize", "y - a/9", "--require", "a + b <= 3"]
+    goal = ["--target", "y", "--maximize", "y - a/9", "--require", "a + b <= 3"]
     cli("suggest", "t.csv", *goal, "--output", "next.csv")
     cli("suggest", "t.csv", *goal, "--output", "next.csv")
     assert "under way: 4 rows" in cli("suggest", "t.csv", "next.csv", *goal).err
@@ -161,18 +165,11 @@ def test_a_filled_in_file_is_read_beside_the_first_and_never_overwritten(cli):
     assert cli("inspect", "t.csv", "next.csv", "--json").json["rows"] == 12
 
 
-def test_a_required_column_beside_the_results_is_one_if_it_follows_the_settings():
-    frame = smooth(20)
-    assert list(runs(frame, maximize="y", require="c <= 1", runs=1)) == ["a", "b", "c"]
-    frame["c"] = frame.a - frame.b + frame.c / 5
-    assert list(runs(frame, maximize="y", require="c <= 1", runs=1)) == ["a", "b"]
-
-
 def test_whole_numbers_so_far_do_not_overrule_the_goal():
     frame = pd.DataFrame(
         {"pH": range(4, 10), "dose": [1, 2] * 3, "extra": 0, "y": [1, 3, 6, 8, 5, 2.5]}
     )
-    found = runs(frame, maximize="y", bounds={"extra": (0, 0.5)}, require="dose == 1.5")
+    found = runs(frame, target="y", maximize="y", bounds={"extra": (0, 0.5)}, require="dose == 1.5")
     assert (
         found.dose.tolist() == pytest.approx([1.5] * 4) and found.extra.max() > 0 and "pH" in found
     )

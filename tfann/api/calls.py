@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfann import limits
 from tfann.api.model import Model, StrPath
 from tfann.backend.cluster import find_cluster
 from tfann.backend.process import one_blas_thread
@@ -18,6 +19,7 @@ from tfann.errors import TfannError
 from tfann.model.validation import LEVEL
 from tfann.notes import collected_notes
 from tfann.progress import Progress, in_notebook
+from tfann.schema.given import whole
 from tfann.store.folder import (
     CHECKPOINT,
     claimed,
@@ -26,6 +28,7 @@ from tfann.store.folder import (
 )
 from tfann.store.guard import Guard, tables_of
 from tfann.tables.paths import paths_of
+from tfann.tables.read import NoRowsError
 from tfann.tables.write import names_a_picture
 from tfann.tables.xy import joined
 
@@ -33,7 +36,7 @@ if TYPE_CHECKING:
     from tfann.training.session import Watcher
 
 Shares = Callable[[float], None]
-_USUAL_TRIALS = 30
+_USUAL_TRIALS, _USUAL_RUNS = 30, 4
 
 
 def _training_data(data: Any, config: Config) -> tuple[Any, Config]:
@@ -176,7 +179,8 @@ def suggest(
     data: Any = None,
     config: ConfigSource = None,
     *,
-    runs: int = 4,
+    runs: int | None = None,
+    design: str | None = None,
     maximize: str | Sequence[str] = (),
     minimize: str | Sequence[str] = (),
     require: str | Sequence[str] = (),
@@ -188,17 +192,27 @@ def suggest(
     output: StrPath | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Propose the next `runs` from a table of experiments, for a goal as `Model.solve` takes it.
+    """Propose the next `runs` (4) from the runs so far, for a goal as `Model.solve` takes it.
 
-    `bounds` are the ranges to explore. A row with no result counts as under way. `output` is a
-    table to fill in. Gives {"runs": [...], "interval": level, "notes": [...]}, where each run has
+    `bounds` are the ranges to explore. A row with a blank result counts as under way. With no rows,
+    the runs are spread over the `bounds`, or make up a `design`: "factorial" or "composite".
+    `output` is a table to fill in.
+
+    Gives {"runs": [...], "interval": level, "notes": [...]}, where each run has
     "inputs", the expected "outputs", their "intervals", and any "formulas".
     """
+    from tfann.design.first import first_runs
     from tfann.design.goal import Wish, read_goal
     from tfann.design.suggest import suggest as next_runs
     from tfann.design.trials import read_trials
 
-    data, config = _training_data(data, read_config(config, **settings))
+    config = read_config(config, **settings)
+    if data is not None or config.train_data_path:
+        data, config = _training_data(data, config)
+    if config.classifies:
+        raise config.error("task", "is classification, and suggest needs a measured number.")
+    if runs is not None and not 1 <= whole(runs, "number of runs") <= limits.RUNS:
+        raise TfannError(f"The number of runs is {runs}; ask for 1 to {limits.RUNS}.")
     guard = Guard(paths_of(data), (*tables_of(config), *filter(None, [config.path])))
     if path := Path(output) if output else None:
         if names_a_picture(path):
@@ -209,9 +223,17 @@ def suggest(
     level = (confidence or LEVEL) if interval is None else interval
     # NumPy and SciPy each have a pool of threads, and on small matrices they hinder each other.
     with collected_notes() as notes, config.placing_errors(), one_blas_thread():
-        trials = read_trials(data, config, wish)
+        try:
+            trials, header = None if data is None else read_trials(data, config, wish), None
+        except NoRowsError as error:
+            trials, header = None, error.header
+        if trials is None:
+            entries = first_runs(header, config, wish, runs, design, path, guard)
+            return {"runs": entries, "interval": None, "notes": list(map(str, notes))}
+        if design:
+            raise TfannError("--design is for a first design. Leave it out, or the table of runs.")
         goal = read_goal(trials.problem.schema, wish, extrapolates=True)
-        found = next_runs(trials, goal, runs, level)
+        found = next_runs(trials, goal, runs or _USUAL_RUNS, level)
         if path:
             trials.write_next(found, path, guard)
     return {"runs": found.entries(), "interval": level, "notes": list(map(str, notes))}

@@ -416,9 +416,9 @@ class Model:
     ) -> dict[str, Any]:
         """Find inputs that `maximize` or `minimize` formulas, and meet `want` and `require`.
 
-        `fix` holds inputs at a value, and `bounds` within (low, high) or a list of levels. Under a
-        `confidence`, requirements hold at that interval's cautious end. `tradeoff` asks for so
-        many points of the Pareto front. `output` is a table or, for the front, a figure.
+        `fix` holds inputs at a value, and `bounds` within (low, high) or a set of values or levels.
+        Under a `confidence`, requirements hold at that interval's cautious end. `tradeoff` asks for
+        so many points of the Pareto front. `output` is a table or, for the front, a figure.
 
         Gives {"reachable": bool, "conflict": [...], "interval": level, "answers": [...],
         "notes": [...]}. Each answer has "inputs", "outputs" and any "intervals" and "formulas".

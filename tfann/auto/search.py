@@ -14,7 +14,7 @@ from tfann.auto.teachers import Teachers
 from tfann.model.network import Network
 from tfann.model.outcome import Course, FamilyShare, Rival, Stop
 from tfann.notes import announce, note
-from tfann.schema.features import scaled_target, spans_decades
+from tfann.schema.features import spans_decades
 from tfann.text import shown
 from tfann.training.candidate import HeldOut, Selection
 from tfann.training.problem import Problem
@@ -41,16 +41,6 @@ def _opened(problem: Problem, folds: list[int], times: int, session: Session) ->
     return contest
 
 
-def _with_logs(problem: Problem, chosen: np.ndarray) -> Problem:
-    targets = list(problem.schema.targets)
-    for index in np.flatnonzero(chosen):
-        logged = replace(targets[index], log=True)
-        targets[index] = scaled_target(logged, problem.data.truth[:, index], "standard")
-    schema = replace(problem.schema, targets=tuple(targets))
-    y = np.where(np.isnan(problem.data.y), np.nan, schema.encode_targets(problem.data.truth))
-    return replace(problem, schema=schema, data=replace(problem.data, y=y))
-
-
 def opening(
     problem: Problem, folds: list[int], times: int, keeps_outliers: bool, session: Session
 ) -> Contest:
@@ -62,10 +52,10 @@ def opening(
     pairs = zip(problem.schema.targets, problem.data.truth.T, strict=True)
     wide = np.array([not t.log and not t.levels and spans_decades(truth) for t, truth in pairs])
     if wide.any():  # each such target goes into logarithm, unless that raises its error
-        logged = reopened(_with_logs(problem, wide))
+        logged = reopened(problem.with_logs(wide))
         better = wide & np.less_equal(*(c.errors(c.blend().outputs) for c in (logged, contest)))
         if better.any():
-            contest = logged if (better == wide).all() else reopened(_with_logs(problem, better))
+            contest = logged if (better == wide).all() else reopened(problem.with_logs(better))
     if families.suits_lm(problem) and not keeps_outliers:
         return without_outliers(contest, reopened)
     return contest

@@ -203,8 +203,7 @@ def solve(args: Namespace, config: Config) -> Answer:
 
 
 def suggest(args: Namespace, config: Config) -> Answer:
-    data = _data(args, config, "train_data_path")
-    result = api.suggest(data, config, runs=args.runs, **_goal(args, []))
+    result = api.suggest(args.data, config, runs=args.runs, design=args.design, **_goal(args, []))
     lines = decisions.suggest_lines(result)
     return result, [*lines, f"Wrote {args.output}"] if args.output else lines
 

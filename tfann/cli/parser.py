@@ -121,16 +121,19 @@ def build_parser() -> Parser:
     report.add_argument("--output", default="report.html", metavar="FILE", help="(report.html)")
     report.add_argument("--figures", metavar="DIR", help="also write each figure as SVG and CSV")
     solve = command("solve", "find the inputs that best meet a goal")
-    _add_goal(solve, "narrow an input's range, or a category's levels as A,B")
+    _add_goal(solve, "narrow an input's range, or list its values as A,B,C")
     solve.add_argument("--extrapolate", action="store_true", help="let answers leave the data")
     solve.add_argument("--answers", type=int, default=3, metavar="N", help="at most this many (3)")
     solve.add_argument("--tradeoff", type=int, metavar="N", help="so many points between the aims")
     solve.add_argument("--output", metavar="FILE", help="a table, or the trade-off's figure (.svg)")
     suggest = command(
-        "suggest", "propose the next experiments", "the runs so far (train_data_path)"
+        "suggest", "propose the first or the next experiments", "any runs so far (train_data_path)"
     )
-    _add_goal(suggest, "the range to explore, or a category's levels as A,B")
-    suggest.add_argument("--runs", type=int, default=4, metavar="N", help="how many (4)")
+    _add_goal(suggest, "the range to explore, or the values allowed as A,B,C")
+    suggest.add_argument("--runs", type=int, metavar="N", help="how many (4; more with no table)")
+    suggest.add_argument(
+        "--design", metavar="KIND", help="with no runs yet: factorial or composite"
+    )
     suggest.add_argument("--output", metavar="FILE", help="a table to fill in")
     tune = command("tune", "search structures and rates", "the table (train_data_path)", fits=True)
     tune.add_argument("--trials", type=int, metavar="N", help="in all (30, or until time_limit)")

@@ -1,7 +1,7 @@
 """What `solve` or `suggest` is asked for, checked against the columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from tfann.errors import TfannError
 from tfann.schema.encoding import Column, Kind, Schema
 from tfann.schema.formula import Comparison, Formula, constant, parse, parse_comparisons
-from tfann.schema.given import by_input, position, read_range, read_value, read_values
+from tfann.schema.given import by_input, is_range, position, read_range, read_value, read_values
 from tfann.text import shown
 
 _MOST_CAUTIOUS = 8  # outputs in one requirement, since each doubles the ends to try
@@ -74,7 +74,11 @@ class Limit:
 
     text: str
     input: int
-    values: np.ndarray  # low and high, or a category's codes
+    values: np.ndarray  # rising: low and high, or all that are allowed
+    is_range: bool
+
+    def allows(self, value: float) -> bool:
+        return self.values[0] <= value <= self.values[1] if self.is_range else value in self.values
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,11 @@ class Goal:
         aimed = {index for aim in self.aims for index in aim.formula.columns}
         return aimed.union(*(own.columns for own in self.requirements))
 
+    def on_inputs(self, count: int) -> "Goal":
+        """With only the requirements that name none but the `count` inputs."""
+        certain = (own for own in self.requirements if max(own.columns, default=0) < count)
+        return replace(self, requirements=tuple(certain))
+
     @property
     def formulas(self) -> list[Formula]:
         """Those that are worth showing beside the inputs and outputs."""
@@ -99,21 +108,23 @@ class Goal:
         return list({f.text: f for f in found if f.columns and f.sole is None}.values())
 
 
-def _limits(columns: Sequence[Column], wish: Wish) -> tuple[Limit, ...]:
+def read_limits(columns: Sequence[Column], wish: Wish) -> tuple[Limit, ...]:
     found = {}
     for index, given in by_input(wish.bounds, columns).items():
         column = columns[index]
+        spans = not column.levels and is_range(given)
         values = (
-            read_values(column, given) if column.levels else np.array(read_range(column, given))
+            np.array(read_range(column, given)) if spans else np.unique(read_values(column, given))
         )
-        text = (" or " if column.levels else " to ").join(map(column.show, values))
-        found[index] = Limit(f"{column.name} = {text}", index, values)
+        text = (" to " if spans else " or ").join(map(column.show, values))
+        found[index] = Limit(f"{column.name} = {text}", index, values, spans)
     for index, given in by_input(wish.fix, columns).items():
         column, value = columns[index], read_value(columns[index], given)
-        bound = found[index].values if index in found else np.array([value])
-        if not (value in bound if column.levels else bound[0] <= value <= bound[-1]):
+        if index in found and not found[index].allows(value):
             raise TfannError(f"{shown(column.name)} is fixed outside its bounds. Keep one of them.")
-        found[index] = Limit(f"{column.name} = {column.show(value)}", index, np.array([value] * 2))
+        found[index] = Limit(
+            f"{column.name} = {column.show(value)}", index, np.array([value]), False
+        )
     return tuple(found.values())
 
 
@@ -155,7 +166,7 @@ def read_goal(schema: Schema, wish: Wish, extrapolates: bool, doubts_limits: boo
                 "--minimize."
             )
     required = [Requirement(t.strip(), tuple(parse_comparisons(t, columns))) for t in wish.require]
-    limits = _limits(schema.inputs, wish)
+    limits = read_limits(schema.inputs, wish)
     goal = Goal(
         tuple(aims), (*wanted, *required), limits, wish.confidence, extrapolates, doubts_limits
     )

@@ -134,10 +134,11 @@ class Polisher:
 
     def polished(self, values: np.ndarray) -> np.ndarray:
         space, tried = self._space, [values]
-        if (space.is_free & space.is_whole).any():
+        is_stepped = space.is_whole | space.is_listed
+        if (space.is_free & is_stepped).any():
             [rounded] = space.repaired(self._descended(values, space.is_free)[None])
-            tried = [rounded, values] if (rounded != values)[space.is_whole].any() else [rounded]
-        if (is_free := space.is_free & ~space.is_whole).any():
-            tried = [self._descended(own, is_free) for own in tried]
+            tried = [rounded, values] if (rounded != values)[is_stepped].any() else [rounded]
+        pairs = zip(tried, space.is_movable(np.array(tried)) & ~space.is_whole, strict=True)
+        tried = [self._descended(own, is_free) if is_free.any() else own for own, is_free in pairs]
         tried.append(values)
         return tried[self._measure(np.array(tried)).order()[0]]

@@ -35,7 +35,7 @@ class Problem:
         self._limits = np.array([[target.floor, target.ceiling] for target in targets]).T
         unlimited = tuple(replace(target, floor=-np.inf, ceiling=np.inf) for target in targets)
         self._unlimited = replace(fitted, schema=replace(fitted.schema, targets=unlimited))
-        self.space = space = Space(fitted.schema, fitted.ties, goal, most_whole)
+        self.space = space = Space(fitted.schema, fitted.ties, fitted.pairings, goal, most_whole)
         self.judge = Judge(goal, fitted.schema, usual, fitted.predict(usual))
         self.nearness, rng = Nearness(fitted, space), np.random.default_rng(0)
         count = int(np.clip(_DRAWN_VALUES // len(space.columns), THOROUGH.size, _DRAWS))
@@ -63,7 +63,11 @@ class Problem:
         def measure(values: np.ndarray) -> Measures:
             slacks, nothing = 1 - self.nearness.measures(values), np.empty((len(values), 0))
             return Measures(
-                np.zeros(len(values)), slacks, nothing, nothing, self.space.ties.gaps(values)
+                np.zeros(len(values)),
+                slacks,
+                nothing,
+                self.space.room(values),
+                self.space.ties.gaps(values),
             )
 
         nearest = self.nearness.distances(self._search(measure, QUICK).run(False).values[:1])[0]
@@ -84,9 +88,9 @@ class Problem:
         if self.goal.doubts_limits and np.isfinite(self._limits).any():
             slacks = np.minimum(slacks, self._slacks(values, free))
         outputs = predicted[0] if self.goal.confidence else predicted
-        room = np.empty((len(values), 0))
+        room = self.space.room(values)
         if not self.goal.extrapolates:
-            room = 1 - self.nearness.measures(values) / self.radius
+            room = np.hstack([room, 1 - self.nearness.measures(values) / self.radius])
         return Measures(
             cost(self.judge.aims(values, outputs)),
             slacks,

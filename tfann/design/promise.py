@@ -41,7 +41,11 @@ class Promise:
         found = np.log((1 - known).max(axis=1) + _LEAST_DOUBT)
         if judge.goal.aims:
             cost, doubt = _mean_and_doubt(judge.aims(values, outputs).sum(axis=-1))
-            found += np.log(doubt) + _log_improvement((self._to_beat - cost) / doubt)
+            lead = (self._to_beat - cost) / doubt
+            # Only the part that rests on doubt needs to teach. The rest is gained anyway.
+            found += _log_improvement(-np.abs(lead))
+            with np.errstate(divide="ignore", invalid="ignore"):
+                found = np.log(doubt) + np.logaddexp(found, np.log(lead.clip(0)))
         else:
             found += np.log(variance.sum(axis=1) + _LEAST_DOUBT**2) / 2
         if judge.goal.requirements:

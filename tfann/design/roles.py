@@ -1,18 +1,19 @@
 """Which columns of a table of experiments are set, and which are measured."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from tfann.config.keys import Config, Files
+from tfann.config.keys import Config
 from tfann.config.reading import read_config
 from tfann.design.goal import Wish
 from tfann.errors import TfannError
+from tfann.evaluation.suspicions import RESTATES, leftover_of
 from tfann.model.tie_search import find_ties
 from tfann.notes import muted, note
-from tfann.schema.cells import read_cells
 from tfann.schema.encoding import Kind
 from tfann.schema.formula import names_in
 from tfann.schema.given import find
@@ -22,11 +23,10 @@ from tfann.schema.survey import Survey, survey
 from tfann.tables.table import is_predicted
 from tfann.text import listed, shown
 
-_RUN_NUMBER = re.compile(
-    r"(run|trial|exp(eriment)?|batch|sample|test|std)[ _.]?(order|no\.?|#)?", re.I
-)
-_LEAST_COUNTED = 4
-_CHOSEN, _FOLLOWS = 0.3, 0.8  # shares of a column's variance that the earlier columns predict
+_RUN_NUMBER = re.compile(r"(run|trial|exp(eriment)?|batch|sample|test)[ _.]?(no\.?|#)?", re.I)
+_LEAST_ROWS = 5
+# Shares of a column's variance: that the result leaves, and that the other settings predict.
+_LIKE_THE_RESULT, _FOLLOWS = 0.05, 0.7
 _RIDGE = 0.1
 
 
@@ -39,19 +39,25 @@ def _mentioned(wish: Wish, names: list[str]) -> set[int]:
     return _places((name for text in formulas for name in [text, *names_in(text)]), names)
 
 
+def refuse_unnamed_results(wish: Wish, names: list[str], last: int) -> None:
+    """With no `target`, any other column of a goal may be a setting or a second result."""
+    if others := sorted(_mentioned(wish, names) - {last}):
+        raise TfannError(
+            f"The goal names {listed(shown(names[index]) for index in others)}, and only the last "
+            f"column, {shown(names[last])}, is known to be measured. Name each measured result "
+            f"with --target, as in --target {shlex.quote(names[last])}."
+        )
+
+
 def _is_stamp(profile: Profile, reason: Reason) -> bool:
     """When a run was made, and its number, are nothing that one can set."""
     column, own = profile.column, profile.present
     if column.kind is Kind.NUMBER and column.is_whole and len(np.unique(own)) == len(own):
-        counts = len(own) >= _LEAST_COUNTED and own[0] in (0, 1) and (np.diff(own) == 1).all()
+        counts = len(own) >= _LEAST_ROWS - 1 and own[0] in (0, 1) and (np.diff(own) == 1).all()
         if counts or _RUN_NUMBER.fullmatch(column.name):
             return True
-    return column.kind is Kind.DATE or reason is Reason.TELLING_COUNTER
-
-
-def _blank_rows(found: Survey, rows: np.ndarray, index: int) -> np.ndarray:
-    cells = read_cells(found.table.take(rows), index, found.profiles[index].column, Files(), True)
-    return np.isnan(cells.values)
+    is_block = column.name.casefold() in ("block", "blocks")
+    return column.kind is Kind.DATE or reason is Reason.TELLING_COUNTER or is_block
 
 
 def _predicted_share(earlier: list[Profile], own: Profile) -> float:
@@ -72,48 +78,39 @@ def _predicted_share(earlier: list[Profile], own: Profile) -> float:
     return float(max(shares))
 
 
-def _follows_the_settings(found: Survey, earlier: list[int], index: int) -> bool:
-    """For a column next to the results that the goal names, which may be either."""
-    own = found.profiles[index]
-    if own.column.kind is not Kind.NUMBER or own.problem:
-        return False
-    share = _predicted_share([found.profiles[place] for place in earlier], own)
-    if _CHOSEN < share < _FOLLOWS:
+def _leftover_share(setting: Profile, result: Profile) -> float:
+    """Of the result's variance, beside a line or a steady curve in that setting alone."""
+    known = ~np.isnan(setting.values) & ~np.isnan(result.values)
+    x, y = setting.values[known], result.values[known]
+    return float(leftover_of(x, y).var()) if min(len(set(x)), len(set(y))) >= _LEAST_ROWS else 1.0
+
+
+def _restatements(
+    found: Survey, inputs: set[int], results: list[int], limited: set[int]
+) -> set[int]:
+    """Measurements of a result in other terms. Unlike a setting, they follow the other columns."""
+    settings, leftovers = [found.profiles[index] for index in sorted(inputs)], dict[int, float]()
+    numbers = [p for p in settings if p.column.kind is Kind.NUMBER and not p.problem]
+    for result in (found.profiles[index] for index in results):
+        for own in numbers:
+            if (share := _leftover_share(own, result)) < leftovers.get(own.index, _LIKE_THE_RESULT):
+                leftovers[own.index] = share
+        values = np.column_stack([profile.values for profile in (*numbers, result)])
+        for tie in find_ties([profile.column for profile in (*numbers, result)], values):
+            if tie.input == len(numbers):  # as a yield is computed from a mass
+                leftovers.setdefault(numbers[max(tie.others)].index, _LIKE_THE_RESULT)
+    suspects = set(leftovers) - limited
+    others = [profile for profile in settings if profile.index not in suspects]
+    if not others:
+        return set()
+    restating = {i for i in suspects if _predicted_share(others, found.profiles[i]) >= _FOLLOWS}
+    for index in (index for index in suspects - restating if leftovers[index] < RESTATES):
         raise TfannError(
-            f"{found.table.source.name}: {shown(own.column.name)} may be a setting or a measured "
-            "result. Name each result with --target."
+            f"{found.table.source.name}: {shown(found.table.names[index])} alone gives the result "
+            "almost exactly. If it is measured, leave it out with --ignore; if it is a setting, "
+            "give it --bounds."
         )
-    return share >= _FOLLOWS
-
-
-def _results(found: Survey, wish: Wish, limited: set[int]) -> list[int]:
-    """Results stand at the end of a table. The goal and the gaps show where they begin."""
-    names, [last] = found.table.names, found.named["target"]
-    raised = _places([*wish.maximize, *wish.want], names) - limited
-    aimed, mentioned = raised | _places(wish.minimize, names) - limited, _mentioned(wish, names)
-    usable = [own.index for own in found.with_role(Role.INPUT) if own.index < last]
-    if aimed and last not in mentioned:
-        if min(aimed) <= min(usable, default=0):  # results first, and then the settings
-            return sorted(aimed)
-        results = [index for index in [*usable, last] if index >= min(aimed)]
-    else:
-        results = [last]
-    waiting = found.dropped
-    if len(waiting) and usable:
-        waiting = waiting[~_blank_rows(found, waiting, usable[0])]
-    *earlier, index = [index for index in usable if index < results[0]] or [last]
-    while earlier and index not in limited:
-        is_blank = len(waiting) > 0 and _blank_rows(found, waiting, index).all()
-        may_follow = index in mentioned and not len(waiting)
-        if not (
-            index in raised
-            or is_blank
-            or (may_follow and _follows_the_settings(found, earlier, index))
-        ):
-            break
-        results.insert(0, index)
-        index = earlier.pop()
-    return results
+    return restating
 
 
 def with_roles(data: Any, config: Config, wish: Wish) -> Config:
@@ -123,25 +120,33 @@ def with_roles(data: Any, config: Config, wish: Wish) -> Config:
         if added := [n for n in found.table.names if is_predicted(n) and n not in config.target]:
             found = survey(data, config := read_config(config, ignore=[*config.ignore, *added]))
     names, profiles, reasons = found.table.names, found.profiles, found.reasons
-    limited = _places([*wish.fix, *wish.bounds], names)
-    results = found.named["target"] if config.target else _results(found, wish, limited)
-    numbers = [i for i in results if profiles[i].column.kind is Kind.NUMBER or profiles[i].problem]
-    usable = {i for i, why in enumerate(reasons) if why is Reason.LAST or why.role is Role.INPUT}
-    usable -= set(results)
-    stamps = {index for index in usable if _is_stamp(profiles[index], reasons[index])}
-    stamps -= stamps if config.features or stamps == usable else limited | _mentioned(wish, names)
-    inputs = (usable - stamps) | (limited - set(results))
+    limited, results = _places([*wish.fix, *wish.bounds], names), found.named["target"]
+    if not config.target:
+        refuse_unnamed_results(wish, names, results[0])
+    usable = {index for index, reason in enumerate(reasons) if reason.role is Role.INPUT}
+    books = {
+        index for index, reason in enumerate(reasons) if reason is Reason.BOOKKEEPING
+    } - limited
+    stamps, restating = set[int](), set[int]()
+    if not config.features:
+        stamps = {index for index in usable if _is_stamp(profiles[index], reasons[index])}
+        stamps -= stamps if stamps == usable else limited | _mentioned(wish, names)
+        restating = _restatements(found, usable - stamps, results, limited)
+    inputs = (usable - stamps - restating) | (limited - set(results))
     if not inputs:
         raise TfannError(
             f"{found.table.source.name} has no input that varies. Give one a range with --bounds."
         )
-    target, features = ([names[i] for i in sorted(own)] for own in (numbers or results, inputs))
+    target, features = ([names[i] for i in sorted(own)] for own in (results, inputs))
     if not config.target:
         note(
-            f"The measured results are taken to be {listed(map(shown, target))}, and the settings "
+            f"The measured result is taken to be {shown(target[0])}, and the settings "
             f"{listed(map(shown, features), 12)}. --target names each result."
         )
-    if stamps:
-        left_out = listed(shown(names[index]) for index in sorted(stamps))
-        note(f"Left out as a run's number or date: {left_out}. --bounds makes one a setting.")
+    for why, left_out in (
+        ("bookkeeping", stamps | books),
+        ("another measure of the result", restating),
+    ):
+        if texts := listed(shown(names[index]) for index in sorted(left_out)):
+            note(f"Left out as {why}: {texts}. --bounds makes one a setting.")
     return read_config(config, ignore=None, target=config.target or target, features=features)

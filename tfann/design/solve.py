@@ -14,6 +14,7 @@ from tfann.design.search import Effort, Found
 from tfann.design.tradeoff import pareto_front
 from tfann.errors import TfannError
 from tfann.model.fitted import Fitted
+from tfann.model.pairings import Pairings
 from tfann.notes import note
 from tfann.schema.given import whole
 from tfann.store.guard import Guard
@@ -140,4 +141,5 @@ def solve(
         )
     answers = _answers(fitted, goal, values, level)
     _note_reach(problem, answers)
+    Pairings(fitted.pairings).note_broken(fitted.schema.inputs, values, "answer")
     return Solution(answers, clashing)

@@ -1,4 +1,4 @@
-"""A table of experiments: the runs that were made, those under way, and a sheet for the next."""
+"""A table of experiments: the runs that were made, failed or are under way, and the next sheet."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -10,13 +10,14 @@ import numpy as np
 from tfann.config.keys import Config
 from tfann.config.reading import read_config
 from tfann.design.answers import Answers
-from tfann.design.goal import Wish
+from tfann.design.goal import Wish, read_limits
 from tfann.design.roles import with_roles
 from tfann.notes import note
 from tfann.schema import review
+from tfann.schema.cells import read_cells
 from tfann.schema.dataset import surveyed_dataset
-from tfann.schema.encoding import Kind
-from tfann.schema.features import fit_schema
+from tfann.schema.encoding import UNSEEN, Kind, Schema
+from tfann.schema.features import fit_schema, spans_decades
 from tfann.schema.findings import Findings
 from tfann.schema.given import as_cells
 from tfann.schema.matching import input_values
@@ -24,10 +25,14 @@ from tfann.schema.roles import Role
 from tfann.schema.survey import Survey, survey
 from tfann.store.guard import Guard
 from tfann.tables.dates import duration_text
+from tfann.tables.numbers import MISSING, as_text
 from tfann.tables.table import is_predicted
 from tfann.tables.write import write_file
-from tfann.text import counted
+from tfann.text import counted, shown
 from tfann.training.problem import Objective, Problem
+
+_UNWRITTEN = ("", "na", "nan", "<na>", "null")  # as programs save a blank
+_BELOW_THE_LEAST = 9  # so that 0 lies one decade below the least other value
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,13 @@ class Trials:
     found: Survey
     problem: Problem  # the runs that have a result
     under_way: np.ndarray  # (N, inputs)
+    failed: np.ndarray  # likewise
+    keeps_outliers: bool
+
+    def place(self, row: int, target: int) -> str:
+        """Of a result, with what stands there."""
+        cell = self.found.kept[row], self.found.named["target"][target]
+        return f"{self.found.table.place(*cell)}: {shown(self.found.table.cell(*cell))}"
 
     def write_next(self, runs: Answers, path: Path, guard: Guard) -> None:
         """The table's own columns, with what never changed filled in, and then what to expect."""
@@ -59,21 +71,75 @@ class Trials:
             write_file([plain.block(columns, found.table.source)], draft)
 
 
+def _with_logs(found: Survey, wish: Wish) -> Survey:
+    """Columns over decades go into logarithm, also beside a control of 0."""
+    inputs, profiles = found.with_role(Role.INPUT), list(found.profiles)
+    limits = read_limits([profile.column for profile in inputs], wish)
+    lowest = {inputs[limit.input].index: limit.values[0] for limit in limits}
+    for profile in (*inputs, *found.with_role(Role.TARGET)):
+        column, positive = profile.column, profile.values[profile.values > 0]
+        least = min(column.low, lowest.get(profile.index, np.inf))
+        is_wide = spans_decades(positive) or profile.index in found.named["log"]
+        if column.kind is Kind.NUMBER and is_wide and least >= 0 and len(positive):
+            offset = 0.0 if least else positive.min() / _BELOW_THE_LEAST
+            profiles[profile.index] = replace(
+                profile, column=replace(column, log=True, offset=offset)
+            )
+    return replace(found, profiles=profiles)
+
+
+def _outcomes(found: Survey, config: Config) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that are under way, and those that failed: something stands where no result does."""
+    table, rows = found.table, np.arange(len(found.table))
+    cells = (as_text(table.columns[index]).to_pylist() for index in found.named["target"])
+    texts = np.array(
+        [[(cell or "").strip().lower() for cell in column] for column in cells], object
+    )
+    words = list({word.strip().lower() for word in config.missing} - MISSING)
+    is_open, counts = np.isin(rows, found.dropped), np.ones(len(rows), bool)
+    for index in found.named["weight"]:
+        counts[is_open] = (
+            read_cells(table, index, found.profiles[index].column, config, True).values[is_open]
+            != 0
+        )
+    has_failed = np.isin(texts, words).any(axis=0) | (
+        is_open & ~np.isin(texts, _UNWRITTEN).all(axis=0)
+    )
+    return rows[is_open & counts & ~has_failed], rows[has_failed & counts]
+
+
+def _settings(found: Survey, rows: np.ndarray, schema: Schema, config: Config) -> np.ndarray:
+    if not len(rows):
+        return np.empty((0, len(schema.inputs)))
+    values = input_values(found.table.take(rows), schema, config, Findings())
+    return values[~schema.unusable(values) & ~np.isnan(values).all(axis=1)]
+
+
 def read_trials(data: Any, config: Config, wish: Wish) -> Trials:
-    if config.classifies:
-        raise config.error("task", "is classification, and suggest needs a measured number.")
     if "target_range" not in config.places:  # a guessed limit would hide any improvement
         config = read_config(config, target_range="None")
     config = with_roles(data, config, wish)
     found = survey(data, config)
     review.check(found, config, is_training=False)
-    schema = fit_schema(found, config, may_log=True)
-    waiting = found.dropped
-    under_way = np.empty((0, len(schema.inputs)))
-    if len(waiting):
-        under_way = input_values(found.table.take(waiting), schema, config, Findings())
-        under_way = under_way[~schema.unusable(under_way) & ~np.isnan(under_way).all(axis=1)]
+    found = _with_logs(found, wish)
+    schema = fit_schema(found, config, may_log=False)
+    under_way, failed = (
+        _settings(found, rows, schema, config) for rows in _outcomes(found, config)
+    )
     if len(under_way):
-        note(f"Taken as under way: {counted(len(under_way), 'row')} with no result yet.")
-    dataset = surveyed_dataset(found, schema, config)
-    return Trials(found, Problem(schema, dataset, Objective("squared"), config.seed), under_way)
+        note(
+            f"Taken as under way: {counted(len(under_way), 'row')} with no result yet. If a run "
+            "failed, write - as its result."
+        )
+    if len(failed):
+        note(
+            f"Taken as failed: {counted(len(failed), 'run')} with a mark in place of a result. New "
+            "runs keep away from there. If one is only under way, leave its result blank."
+        )
+    # A level that only ever failed is not offered again, and says nothing against its numbers.
+    is_category = [bool(column.levels) for column in schema.inputs]
+    failed = failed[~(failed[:, is_category] == UNSEEN).any(axis=1)]
+    problem = Problem(
+        schema, surveyed_dataset(found, schema, config), Objective("squared"), config.seed
+    )
+    return Trials(found, problem, under_way, failed, config.keep_outliers)

@@ -14,7 +14,7 @@ from tfann.training.problem import Problem
 _LEAST_ROWS, _MOST_ROWS = 12, 3000
 # The share of the target that an input leaves unexplained: none to speak of, or little under a
 # name like the target's.
-_RESTATES, _RESTATES_IF_NAMED = 2e-4, 0.01
+RESTATES, _RESTATES_IF_NAMED = 2e-4, 0.01
 _ANGLE = (
     r"angle|deg(?!.?[cfk]\b)|direction|dir\b|dir_|orient|heading|bearing|azimuth|phase|°(?![cf])"
 )
@@ -26,7 +26,7 @@ _MOST_AXES = 10
 _WRAPPED_SHARE = 0.35  # of the neighbours' squared differences that is left on a circle
 
 
-def _leftover(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def leftover_of(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Of y, in its deviations, beside a straight line or any rising or falling curve in x."""
     pairs = [(x, y), (ranks(x), ranks(y))] if len(np.unique(y)) >= 2 * _LEAST_ROWS else [(x, y)]
     standard = ([(own - own.mean()) / own.std() for own in pair] for pair in pairs)
@@ -46,8 +46,8 @@ def _restates(
         return False
     names = SequenceMatcher(None, column.name.casefold(), target.name.casefold())
     is_namesake = names.find_longest_match().size >= max(4, len(target.name) / 2)
-    leftover = _leftover(x, y)
-    if not leftover.var() < (_RESTATES_IF_NAMED if is_namesake else _RESTATES):
+    leftover = leftover_of(x, y)
+    if not leftover.var() < (_RESTATES_IF_NAMED if is_namesake else RESTATES):
         return False
     # What another input explains is no rounding: temperature, say, corrects a sensor's signal.
     others = features[known] - features[known].mean(axis=0)

@@ -11,6 +11,7 @@ from tfann.model.intervals import Calibration, Unknowns, check_level, rows_neede
 from tfann.model.law import student_t
 from tfann.model.network import Network
 from tfann.model.outcome import Outcome
+from tfann.model.pairings import Pairing
 from tfann.model.region import Region
 from tfann.model.ties import Tie
 from tfann.schema.encoding import UNSEEN, Kind, Schema
@@ -56,6 +57,7 @@ class Fitted:
     region: Region
     quantiles: np.ndarray  # (inputs, Q), as `typical.fit_quantiles` gives them
     ties: tuple[Tie, ...]
+    pairings: tuple[Pairing, ...]
     calibrations: tuple[Calibration, ...]  # one for each target, or none
     unknowns: tuple[Unknowns, ...]  # likewise
     history: np.ndarray  # (checks, HISTORY_COLUMNS)

@@ -101,10 +101,11 @@ class Ties:
         """Nearby rows in which they hold, as far as the free inputs can see to it in bounds.
 
         What is computed from others follows them, and the parts of a sum share what is left.
+        `is_free` is for all rows, or for each.
         """
         if not self.ties:
             return values.copy()
-        gives_way = np.zeros(len(is_free), bool)
+        gives_way = np.zeros(len(self._columns), bool)
         for tie in self.ties:
             gives_way[tie.inputs if tie.is_sum else tie.input] = True
         values = self._projected(values, lows, highs, is_free & gives_way)
@@ -116,7 +117,8 @@ class Ties:
         self, values: np.ndarray, lows: np.ndarray, highs: np.ndarray, is_free: np.ndarray
     ) -> np.ndarray:
         values, tied = values.copy(), self.inputs
-        rows = np.arange(len(values) if is_free[tied].any() else 0)
+        is_free = np.broadcast_to(is_free, values.shape)[:, tied]
+        rows = np.flatnonzero(is_free.any(axis=1))
         low, high, spans = lows[tied], highs[tied], self._spans[tied]
         for _ in range(_MOST_ROUNDS):
             gaps = self.gaps(values[rows])
@@ -124,14 +126,17 @@ class Ties:
             rows, gaps = rows[is_open], gaps[is_open, :, None]
             if not len(rows):
                 break
-            now, slopes = values[np.ix_(rows, tied)], self._slopes(values[rows]) * is_free[tied]
+            now, slopes = (
+                values[np.ix_(rows, tied)],
+                self._slopes(values[rows]) * is_free[rows, None],
+            )
             pull = -(slopes * gaps).sum(axis=1)
             slopes *= np.where(pull > 0, now < high, now > low)[:, None]
             normal = slopes @ slopes.swapaxes(1, 2)
             damping = _DAMPING * (1 + normal.max(axis=(1, 2), keepdims=True))
             normal += damping * np.eye(len(self.ties))
             step = (slopes * np.linalg.solve(normal, gaps)).sum(axis=1) * spans
-            moved = np.where(is_free[tied], (now - step).clip(low, high), now)
+            moved = np.where(is_free[rows], (now - step).clip(low, high), now)
             values[np.ix_(rows, tied)] = moved
             rows = rows[(moved != now).any(axis=1)]
         return values

@@ -12,7 +12,7 @@ from tfann.schema.ranks import ranks
 
 _COUNTER_WORD = re.compile(
     r"(^|[^a-z])(id|idx|index|no|nr|row|rownames?|unnamed: \d+)\.?$|^(id|row)[^a-z]|^[#№]$"
-    r"|(sample|serial|run|record|test|case)[ _]?(number|num|#)$|编号|序号"
+    r"|(sample|serial|run|record|test|case)[ _]?(number|num|#)$|^run$|编号|序号"
 )
 _NEVER_A_QUANTITY = re.compile(
     r"[^a-z]id$|^(id|idx|index|row|no|nr|[#№]|unnamed: \d+)\.?$|sample|serial|编号|序号"

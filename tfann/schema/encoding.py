@@ -70,6 +70,7 @@ class Column:
     scale: float = 1.0
     floor: float = -np.inf  # targets only: the limits of predictions
     ceiling: float = np.inf
+    offset: float = 0.0  # added before the logarithm, so that 0 has one; never in a saved model
 
     def show(self, value: float) -> str:
         if not np.isfinite(value) or (self.levels and value == UNSEEN):
@@ -84,7 +85,7 @@ class Column:
 
     def rounded(self, value: float, digits: int = RANGE_DIGITS) -> float:
         """To so many digits of the range or, in logarithm, of the value itself."""
-        size = abs(value) if self.log else self.high - self.low
+        size = abs(value) + self.offset if self.log else self.high - self.low
         if self.levels or not size or not np.isfinite(value):
             return value
         places = digits - 1 - int(np.floor(np.log10(size)))
@@ -95,7 +96,8 @@ class Column:
         if self.kind is Kind.CATEGORY:
             return np.minimum(np.floor(shares * len(self.levels)), len(self.levels) - 1)
         if self.log:
-            return self.low * (self.high / self.low) ** shares
+            low, high = self.low + self.offset, self.high + self.offset
+            return low * (high / low) ** shares - self.offset
         return self.low + shares * (self.high - self.low)
 
 
@@ -241,6 +243,8 @@ class Schema:
         for rows in (slice(start, start + block) for start in range(0, len(values), block)):
             for group in self.feature_groups:
                 own = values[rows, group.input]
+                if group.kind is FeatureKind.LOG:
+                    own = own + self._offsets[group.input]
                 features[rows, group.places] = encoded(ARRAYS, group, own, absent(group.kind, own))
         return features
 
@@ -256,9 +260,14 @@ class Schema:
     def _logged(self) -> list[int]:
         return [index for index, column in enumerate(self.inputs) if column.log]
 
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        return np.array([column.offset for column in self.inputs])
+
     def unusable(self, values: np.ndarray) -> np.ndarray:
         """Rows that get no prediction: they are marked so, or have no logarithm."""
-        return (values == NO_ANSWER).any(axis=1) | (values[:, self._logged] <= 0).any(axis=1)
+        has_no_log = values[:, self._logged] <= -self._offsets[self._logged]
+        return (values == NO_ANSWER).any(axis=1) | has_no_log.any(axis=1)
 
     def encode_targets(self, truth: np.ndarray) -> np.ndarray:
         if self.classes:
@@ -266,7 +275,7 @@ class Schema:
         scaled = np.empty_like(truth)
         with np.errstate(all="ignore"):
             for index, target in enumerate(self.targets):
-                values = np.log(truth[:, index]) if target.log else truth[:, index]
+                values = np.log(truth[:, index] + target.offset) if target.log else truth[:, index]
                 scaled[:, index] = (values - target.center) / target.scale
         return np.where(np.isfinite(scaled), scaled, np.nan)
 
@@ -277,6 +286,7 @@ class Schema:
             return odds / odds.sum(axis=1, keepdims=True)
         for index, target in enumerate(self.targets):
             values = outputs[:, index] * target.scale + target.center
-            values = np.exp(np.minimum(values, _LARGEST_EXPONENT)) if target.log else values
+            if target.log:
+                values = np.exp(np.minimum(values, _LARGEST_EXPONENT)) - target.offset
             outputs[:, index] = np.minimum(np.maximum(values, target.floor), target.ceiling)
         return outputs

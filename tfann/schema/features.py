@@ -29,18 +29,19 @@ from tfann.tables.numbers import is_text
 from tfann.tables.table import SourceKind
 from tfann.text import shown
 
+DECADES = 3  # over so many, a column is better seen in logarithm
 _MOST_LEVELS, _LEAST_LEVELS = 500, 50
 _MOST_LEVEL_CELLS = 5e7  # rows x levels of one column, which bounds the features' memory
 _CODE_SCALE = 2.0**30  # exact, and so large that only a curve can make anything of a code
 _PERIODS = {DAY: 2 * DAY, 7 * DAY: 28 * DAY, 365.25 * DAY: 548 * DAY}  # -> the span that shows it
 
 
-def spans_decades(values: np.ndarray) -> bool:
+def spans_decades(values: np.ndarray, decades: int = DECADES) -> bool:
     values = values[~np.isnan(values)]
     if not len(values) or values.min() <= 0:
         return False
     low, high = np.percentile(values, [5, 95])
-    return bool(high >= 1000 * low)
+    return bool(high >= 10**decades * low)
 
 
 def _scaling(values: np.ndarray, scaling: str) -> tuple[float, float]:
@@ -56,7 +57,7 @@ def _scaling(values: np.ndarray, scaling: str) -> tuple[float, float]:
 
 def scaled_target(column: Column, values: np.ndarray, scaling: str) -> Column:
     values = values[~np.isnan(values)]
-    center, scale = _scaling(np.log(values) if column.log else values, scaling)
+    center, scale = _scaling(np.log(values + column.offset) if column.log else values, scaling)
     return replace(column, center=center, scale=scale)
 
 
@@ -112,7 +113,7 @@ def _features(index: int, profile: Profile, config: Config, may_code: bool) -> l
         features.append(Feature(index, FeatureKind.MISSING))
     if scaling == "none" and column.kind in (Kind.DATE, Kind.TIME):
         scaling = "standard"  # seconds since 1970 are tfann's unit, not the user's
-    return [_scaled(feature, profile.values, scaling) for feature in features]
+    return [_scaled(feature, profile.values + column.offset, scaling) for feature in features]
 
 
 def _refuse_cell(found: Survey, profile: Profile, wrong: np.ndarray, remedy: str) -> None:
@@ -126,7 +127,8 @@ def _with_log(found: Survey, profile: Profile, may_choose: bool) -> Profile:
     is_number = profile.column.kind is Kind.NUMBER
     if profile.index in found.named["log"]:
         remedy = "but `log` needs numbers above 0. Correct it, or take the column out of `log`."
-        _refuse_cell(found, profile, (profile.values <= 0) | (not is_number), remedy)
+        has_no_log = profile.values <= -profile.column.offset
+        _refuse_cell(found, profile, has_no_log | (not is_number), remedy)
     elif not (may_choose and is_number and spans_decades(profile.values)):
         return profile
     return replace(profile, column=replace(profile.column, log=True))
@@ -137,7 +139,9 @@ def _target(found: Survey, profile: Profile, config: Config) -> Column:
     if config.classifies:
         return profile.column
     low, high = OUTPUT_RANGES[config.output_activation]
-    values = np.log(profile.values) if profile.column.log else profile.values
+    values = (
+        np.log(profile.values + profile.column.offset) if profile.column.log else profile.values
+    )
     remedy = (
         f"outside the range {low:g} to {high:g} of output_activation {config.output_activation}. "
         "Rescale the target, or remove output_activation."

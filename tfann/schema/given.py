@@ -1,6 +1,6 @@
 """Names and values as typed in an option or a keyword, read by a model's columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def read_value(column: Column, given: Any) -> float:
             f"{shown(column.name)} cannot be {shown(given)}; expected "
             f"{expected or f'a value such as {column.show(column.high)}'}."
         )
-    if column.log and value <= 0:
+    if column.log and value <= -column.offset:
         raise TfannError(f"{shown(column.name)} is taken in logarithm; give a value above 0.")
     return float(value)
 
@@ -107,6 +107,15 @@ def read_range(column: Column, given: Any) -> tuple[float, float]:
     if low > high:
         raise TfannError(f"The range of {shown(column.name)} runs backwards. Give low:high.")
     return low, high
+
+
+def is_range(given: Any) -> bool:
+    """Whether it is a pair or LOW:HIGH. A set, or A,B,C, holds the only values allowed."""
+    if isinstance(given, str):
+        return ":" in given or "," not in given
+    return not isinstance(given, set | frozenset) and not (
+        isinstance(given, Sized) and len(given) > 2
+    )
 
 
 def as_cells(column: Column, values: np.ndarray) -> list[Any]:

@@ -140,7 +140,7 @@ def _input_values(
     if column.kind is Kind.CATEGORY:
         report(values == UNSEEN, "a level not seen in training (taken as an average level)")
     else:
-        no_log = values <= 0 if column.log else np.zeros(len(values), bool)
+        no_log = values <= -column.offset if column.log else np.zeros(len(values), bool)
         report(no_log, "not above 0 and has no logarithm (no prediction)")
         if not findings.is_training:
             span = f"{column.show(column.low)} to {column.show(column.high)}"

@@ -29,6 +29,7 @@ class Reason(StrEnum):
     CONSTANT = "constant"
     COUNTER = "a row counter"
     TELLING_COUNTER = "a counter that the target follows"
+    BOOKKEEPING = "a design's bookkeeping"
     HIDDEN = "hidden in the sheet"
     MARGIN = "notes beside the table"
     FREE_TEXT = "an identifier or free text"

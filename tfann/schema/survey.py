@@ -11,6 +11,7 @@ from tfann.config.keys import Config
 from tfann.config.rules import SURFACES
 from tfann.errors import TfannError
 from tfann.schema import counters
+from tfann.schema.bookkeeping import bookkeeping
 from tfann.schema.counters import names_specimens
 from tfann.schema.encoding import Kind
 from tfann.schema.formula import names_in, refuse_bare_names
@@ -279,6 +280,10 @@ def survey(data: Any, config: Config) -> Survey:
     rows = np.flatnonzero(kept) if kept.sum() > 1 and not has_labels else np.arange(len(table))
     profiles = [with_range(profile, rows) for profile in profiles]
     reasons = [_reason(table, profile, named, config) for profile in profiles]
+    guessed = [p for p in profiles if reasons[p.index] in (Reason.USEFUL, Reason.COUNTER)]
+    declared = named["increasing"] + named["decreasing"] + named["categorical"] + named["log"]
+    for index in set(bookkeeping(guessed)) - set(declared):
+        reasons[index] = Reason.BOOKKEEPING
     return Survey(
         table, row_count, profiles, _with_telling_counters(profiles, reasons, named), rows, named
     )

@@ -18,7 +18,9 @@ from tfann.model.region import Region
 from tfann.schema.encoding import Schema
 from tfann.store.header import (
     outcome_json,
+    pairing_json,
     read_outcome,
+    read_pairing,
     read_schema,
     read_tie,
     schema_json,
@@ -165,6 +167,7 @@ def write_archive(path: Path, fitted: Fitted, settings: dict[str, Any]) -> None:
         "schema": schema_json(fitted.schema),
         "activations": [[layer.activation for layer in member.layers] for member in members],
         "ties": list(map(tie_json, fitted.ties)),
+        "pairings": list(map(pairing_json, fitted.pairings)),
         "formula": fitted.network.law and _law_json(fitted.network.law),
         "config": settings,
         "outcome": outcome_json(fitted.outcome),
@@ -200,6 +203,7 @@ def _fitted(header: dict[str, Any], arrays: Arrays) -> Fitted:
         region=_region(_within("support", arrays)),
         quantiles=arrays["quantiles"],
         ties=tuple(map(read_tie, header["ties"])),
+        pairings=tuple(map(read_pairing, header["pairings"])),
         calibrations=tuple(map(_calibration, of_targets("calibration"))),
         unknowns=tuple(map(_unknowns, of_targets("unknowns"))),
         history=arrays["history"],

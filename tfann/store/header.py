@@ -20,6 +20,7 @@ from tfann.model.outcome import (
     Rival,
     Stop,
 )
+from tfann.model.pairings import Pairing, Setting
 from tfann.model.scores import ClassScores, RegressionScores, Scores, TargetScores
 from tfann.model.ties import Tie
 from tfann.notes import WARNING_PREFIX, Note, Severity
@@ -144,6 +145,16 @@ def read_tie(entry: Json) -> Tie:
         denominator=tuple(entry["denominator"]),
         is_log=entry["is_log"],
     )
+
+
+def pairing_json(pairing: Pairing) -> Json:
+    settings = [[s.input, s.value, s.low, s.high] for s in (pairing.first, pairing.second)]
+    return {"settings": settings, "is_always": pairing.is_always}
+
+
+def read_pairing(entry: Json) -> Pairing:
+    first, second = (Setting(*setting) for setting in entry["settings"])
+    return Pairing(first, second, entry["is_always"])
 
 
 def scores_json(scores: TargetScores) -> Json:

@@ -186,6 +186,7 @@ def _blocks(stream: TextIO, name: str, options: Files, expected: Expected) -> It
         yield _table_of([row for row in rows if row[0] >= layout.first_line], layout, source)
         return
     layout, source = _laid_out(rows, source, options, expected)
+    yield _table_of([], layout, source)  # the header, in case no row follows
     line, pending = layout.first_line, "".join(head[layout.first_line - 1 :])
     while text := pending + stream.read(BLOCK) + _read_line(stream, name):
         pending = _read_line(stream, name)

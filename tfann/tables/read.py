@@ -19,6 +19,12 @@ from tfann.tables.typed import read_parquet, read_python
 from tfann.text import shown
 
 
+class NoRowsError(TfannError):
+    def __init__(self, message: str, header: Table | None = None) -> None:
+        super().__init__(message)
+        self.header = header
+
+
 def _without_repeated_headers(table: Table) -> Table:
     """A logger that starts again, and files joined end to end, repeat the header."""
     repeats = np.full(len(table), table.source.has_header and any(table.header))
@@ -65,7 +71,7 @@ def _read_files(paths: tuple[Path, ...], options: Files, expected: Expected) -> 
     keys = dict.fromkeys(key for own in folders for key in own)
     wanted = [k for k in keys if k in expected.names or len({own.get(k) for own in folders}) > 1]
     for path, own in zip(files, folders, strict=True):
-        for block in filter(len, _read_file(path, options, expected)):
+        for block in _read_file(path, options, expected):
             for key in reversed(wanted):
                 if block.find(key) is None:
                     block = block.with_first(key, pa.repeat(own.get(key, ""), len(block)))
@@ -105,12 +111,16 @@ def read_blocks(
     data: Any, options: Files, expected: Expected = NOTHING_EXPECTED
 ) -> Iterator[Table]:
     """At least one table, none of them empty, all with the same columns."""
-    first, paths = None, paths_of(data)
-    if not paths and len(whole := read_python(data, expected)):
-        yield whole.unguarded()
-        return
+    first, block, paths = None, None, paths_of(data)
+    if not paths:
+        block = read_python(data, expected)
+        if len(block):
+            yield block.unguarded()
+            return
     try:
         for block in _read_files(paths, options, expected):
+            if not len(block):
+                continue
             if first is None:
                 first = block.take(np.arange(1)).select(_real_columns(block, expected))
             yield _aligned(block, first).unguarded()
@@ -118,4 +128,4 @@ def read_blocks(
         reason = error.strerror or error
         raise TfannError(f"Cannot read {name_of(data)}: {reason}. Check it.") from None
     if not first:
-        raise TfannError(f"{name_of(data)} has no rows of data. Add rows below the header.")
+        raise NoRowsError(f"{name_of(data)} has no rows of data. Add rows below the header.", block)

@@ -23,6 +23,7 @@ from tfann.evaluation.uncertainty import fit_intervals
 from tfann.laws.fitting import FormulaSettings, fit_formula
 from tfann.model.fitted import Fitted
 from tfann.model.outcome import Outcome, Rival
+from tfann.model.pairings import find_pairings
 from tfann.model.records import Records
 from tfann.model.region import fit_region
 from tfann.model.rows import TrainedRows, labelled_blocks
@@ -214,6 +215,7 @@ def fit_model(
         region,
         fit_quantiles(schema, data.values),
         ties,
+        find_pairings(schema.inputs, data.values),
         *intervals,
         selection.history,
         outcome,

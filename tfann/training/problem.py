@@ -1,6 +1,6 @@
 """What is fitted: the rows, and the one objective that every solver minimises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from tfann.model.scores import TargetScores, score
 from tfann.schema.dataset import Dataset
 from tfann.schema.encoding import Schema
+from tfann.schema.features import scaled_target
 from tfann.schema.folds import CROSS_VALIDATED_ROWS, Folds
 from tfann.training.rows_on_disk import RowsOnDisk
 
@@ -76,6 +77,16 @@ class Problem:
     @cached_property
     def measured(self) -> np.ndarray:
         return self.cell_weights.sum(axis=1) > 0
+
+    def with_logs(self, chosen: np.ndarray) -> "Problem":
+        """With the `chosen` targets in logarithm."""
+        targets, data = list(self.schema.targets), self.data
+        for index in np.flatnonzero(chosen):
+            logged = replace(targets[index], log=True)
+            targets[index] = scaled_target(logged, data.truth[:, index], "standard")
+        schema = replace(self.schema, targets=tuple(targets))
+        y = np.where(np.isnan(data.y), np.nan, schema.encode_targets(data.truth))
+        return replace(self, schema=schema, data=replace(data, y=y))
 
     def train_rows(self, fold: int) -> np.ndarray:
         if self.folds is None or fold < 0:
