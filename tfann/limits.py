@@ -12,3 +12,4 @@ LM_WEIGHTS = 3_000
 CLASSES = 1_000
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CELL = 1_048_576, 16_384, 32_767  # Excel's own
 RUNS = 200  # that one call of `suggest` proposes
+FEW_TARGETS = 3  # more share one table, one verdict and one note of each kind

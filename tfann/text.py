@@ -63,3 +63,9 @@ def short(name: str, most: int = 30) -> str:
 def width(text: str) -> int:
     """In a terminal's cells."""
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    text = f"{100 * share:.3g}"
+    return f"{100 * share:.6g}%" if text == "100" and share < 1 else f"{text}%"

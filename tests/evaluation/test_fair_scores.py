@@ -100,7 +100,7 @@ def test_validate_says_when_the_error_is_clearly_above_the_cross_validated_one(s
     smooth(seed=5).to_csv("like.csv", index=False)
     smooth(seed=5).eval("y = y + 1").to_csv("shifted.csv", index=False)
     like, shifted = (cli("validate", f"{n}.csv", "--model", saved) for n in ("like", "shifted"))
-    assert "clearly above" in shifted.err and "clearly above" not in like.err
+    assert "does not hold" in shifted.err and "does not hold" not in like.err
     assert "bias" in like.out and "90%" in like.out
 
 

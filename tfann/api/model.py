@@ -12,10 +12,12 @@ from tfann.config.differences import network_changes
 from tfann.config.keys import Config
 from tfann.config.reading import ConfigSource, read_config
 from tfann.errors import TfannError
-from tfann.explain.verdict import verdict
+from tfann.explain.score_checks import checked
+from tfann.explain.verdict import Verdict, verdicts
 from tfann.explain.what_if import STEPS, what_if_values
 from tfann.exports.companions import companions
 from tfann.files import writing
+from tfann.model.clock import clock_of
 from tfann.model.fitted import Fitted
 from tfann.model.prediction import (
     free_name,
@@ -26,11 +28,11 @@ from tfann.model.prediction import (
 )
 from tfann.model.records import Records
 from tfann.model.rows import labelled_blocks
-from tfann.model.validation import LEVEL, validate
-from tfann.notes import Note, Severity, collected_notes, note
+from tfann.model.validation import LEVEL, Validator, note_misleading_rows, warn_of_changes
+from tfann.notes import Note, Severity, collected_notes, note, one_of_each_kind
 from tfann.schema.encoding import LabelType
 from tfann.schema.findings import Findings
-from tfann.schema.given import as_table, position
+from tfann.schema.given import as_table, position, texts_of
 from tfann.store.folder import (
     KERAS,
     MODEL,
@@ -41,7 +43,7 @@ from tfann.store.folder import (
 )
 from tfann.store.guard import Guard, tables_of
 from tfann.store.header import assessment_json, outcome_json, scores_json
-from tfann.tables.paths import paths_of
+from tfann.tables.paths import file_names, paths_of
 from tfann.tables.typed import is_pandas
 from tfann.tables.write import Block, check_table_name, print_table, write_file
 from tfann.text import listed, setting, short
@@ -58,6 +60,10 @@ _DEFAULTS = Config()
 
 def _texts(notes: list[Note]) -> list[str]:
     return list(map(str, notes))
+
+
+def _sentences(found: dict[str, Verdict]) -> dict[str, str]:
+    return {target: verdict.text for target, verdict in found.items()}
 
 
 def _index_of(data: Any) -> Any:
@@ -107,9 +113,8 @@ class Model:
     @property
     def outcome(self) -> dict[str, Any]:
         """Scores, the reason for stopping, notes and more, as `train --json` prints them."""
-        outcome = self.fitted.outcome
-        verdicts = {target: verdict(outcome.evaluation, target).text for target in self.targets}
-        return outcome_json(outcome) | {"verdict": verdicts}
+        found = verdicts(self.fitted, self.config.shown_precision)
+        return outcome_json(self.fitted.outcome) | {"verdict": _sentences(found)}
 
     def _outputs(self, data: Any, level: float | None, options: Config) -> np.ndarray:
         with collected_notes():
@@ -199,6 +204,26 @@ class Model:
                 table[free_name(name, taken)] = own.tolist()
         return pd.DataFrame(table)
 
+    def vary(
+        self,
+        vary: Mapping[str, Any],
+        at: Mapping[str, Any] | None = None,
+        require: str | Sequence[str] = (),
+        interval: float | None = None,
+    ) -> dict[str, Any]:
+        """How predictions scatter when inputs `vary`, with some `at` a value and the rest typical.
+
+        An input is normal as "70+-1", uniform as (low, high), or one of a set of values. Gives
+        {"targets": {name: {"mean", "deviation", "percentiles", "variance_shares", "model_error",
+        "interval"}}, "share_met": of the draws that meet all that you `require`, "notes": [...]}.
+        """
+        from tfann.explain.tolerances import spread
+
+        level = LEVEL if interval is None else interval
+        with collected_notes() as notes:
+            found = spread(self.fitted, at or {}, vary, texts_of(require, "require"), level)
+        return found | {"notes": _texts(notes)}
+
     def explanation(
         self,
         data: Any,
@@ -268,27 +293,66 @@ class Model:
                 Severity.WARNING,
             )
 
-    def validate(self, data: Any, config: ConfigSource = None, **keys: Any) -> dict[str, Any]:
-        """Score the model on `data`, which has the targets too.
-
-        Gives {"rows": n, "targets": {name: scores}, "precision": p, "notes": [...]}. The scores
-        include "bias", and the "coverage" of 90% intervals. "trained_on" counts the rows that the
-        model has seen, and "new" has the scores of the others.
-        """
-        options, schema = read_config(config, **keys), self.fitted.schema
-        precision = (options if "precision" in options.places else self.config).precision
-        blocks = labelled_blocks(data, schema, options, self.config.weight, self.records.trained)
-        with collected_notes() as notes:
+    def validation(
+        self, data: Any, options: Config, require: Sequence[str]
+    ) -> tuple[dict[str, Any], dict[str, Verdict]]:
+        """What `validate` gives, and its verdicts."""
+        schema, tolerant = (
+            self.fitted.schema,
+            options if "precision" in options.places else self.config,
+        )
+        clock, validator = (
+            clock_of(schema, self.config, options),
+            Validator(schema, tolerant.precision),
+        )
+        with collected_notes() as notes, one_of_each_kind(self.targets):
             self.note_changes(options)
-            found = validate(self.fitted, blocks, precision)
+            for rows in labelled_blocks(
+                data, schema, options, self.config.weight, self.records.trained, clock
+            ):
+                validator.add(rows, self.fitted.predict(rows.values))
+            validation = validator.validation(self.fitted, clock.column)
+            note_misleading_rows(found := validation.assessment, "rows")
+            warn_of_changes(found)
             watched = {path.resolve() for path in self.config.validate_data_path}
             if self.config.patience and watched & {path.resolve() for path in paths_of(data)}:
                 note(self.fitted.outcome.evaluation.advice)
-        scores = scores_json(found.assessment.scores)
-        for target, share in found.coverage.items():
+        scores = scores_json(found.scores)
+        for target, share in validation.coverage.items():
             scores[target]["coverage"] = share
-        result = assessment_json(found.assessment)
-        return result | {"targets": scores, "precision": precision, "notes": _texts(notes)}
+        precision = None if schema.classes else tolerant.shown_precision
+        judged = verdicts(
+            self.fitted,
+            precision if found.new_rows else self.config.shown_precision,
+            (file_names(data), found),
+        )
+        checks = checked(require, validation, precision)
+        return assessment_json(found) | {
+            "targets": scores,
+            "precision": tolerant.precision,
+            "verdict": _sentences(judged),
+            "holds": not found.changes if found.new_rows else None,
+            "requirements": checks,
+            "met": all(check["met"] for check in checks),
+            "notes": _texts(notes),
+        }, judged
+
+    def validate(
+        self,
+        data: Any,
+        config: ConfigSource = None,
+        *,
+        require: str | Sequence[str] = (),
+        **keys: Any,
+    ) -> dict[str, Any]:
+        """Score the model on `data`, which has the targets too, and say whether it still holds.
+
+        Gives {"rows": n, "targets": {name: scores}, "verdict": {name: text}, "holds": bool,
+        "notes": [...]}. The scores include "bias", and the "coverage" of 90% intervals.
+        "trained_on" counts the rows that the model has seen, and "new" has the scores of the
+        others. "met" says whether those meet all that you `require`, such as "rmse <= 3".
+        """
+        return self.validation(data, read_config(config, **keys), texts_of(require, "require"))[0]
 
     def _save(self, folder: Path) -> None:
         beside = companions(folder, self.fitted, self.config, self.records)

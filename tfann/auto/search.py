@@ -13,7 +13,7 @@ from tfann.auto.outliers import note_outliers, without_outliers
 from tfann.auto.teachers import Teachers
 from tfann.model.network import Network
 from tfann.model.outcome import Course, FamilyShare, Rival, Stop
-from tfann.notes import announce, note
+from tfann.notes import announce, note, one_of_each_kind
 from tfann.schema.features import spans_decades
 from tfann.text import shown
 from tfann.training.candidate import HeldOut, Selection
@@ -121,7 +121,8 @@ def fit_auto(
     schema = contest.problem.schema
     if logs := [shown(column.name) for column in (*schema.inputs, *schema.targets) if column.log]:
         announce(f"In logarithm: {', '.join(logs)}.")
-    note_outliers(contest.problem)
+    with one_of_each_kind([target.name for target in schema.targets]):
+        note_outliers(contest.problem)
     for family, stage in FAMILIES:
         contest.enter(family(contest, session), replace(session, stage=stage))
     return _saved(contest, max_weights, session)

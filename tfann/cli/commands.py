@@ -61,12 +61,14 @@ def train(args: Namespace, config: Config) -> Answer:
 def validate(args: Namespace, config: Config) -> Answer:
     data = _data(args, config, "validate_data_path")
     if len(args.model) > 1:
-        return comparison.validated(args.model, data, config)
+        return comparison.validated(args.model, data, config, args.require)
     model = api.load(config.model_save_path)
-    result = model.validate(data, config)
-    return result, views.validation_lines(
-        result, config.shown_precision or model.config.shown_precision
-    )
+    result, verdicts = model.validation(data, config, args.require)
+    return result, [
+        *views.validation_lines(result, config.shown_precision or model.config.shown_precision),
+        *views.requirement_lines(result),
+        *views.verdict_lines(model, verdicts),
+    ]
 
 
 def _what_if(args: Namespace, model: api.Model) -> dict[str, list[Any]]:
@@ -76,8 +78,20 @@ def _what_if(args: Namespace, model: api.Model) -> dict[str, list[Any]]:
     return as_table(model.fitted.schema, what_if_values(model.fitted, at, sweep, args.steps))
 
 
+def _spread(args: Namespace, model: api.Model) -> Answer:
+    if args.data or args.sweep or args.output:
+        raise TfannError(
+            "--vary and --require describe one setting. Leave out the table, --sweep and --output."
+        )
+    vary, at = (pairs(texts, model.inputs) for texts in (args.vary, args.at))
+    result = model.vary(vary, at, args.require, args.interval)
+    return result, views.spread_lines(result)
+
+
 def predict(args: Namespace, config: Config) -> Answer:
     model, result = _model(config), dict[str, Any]()
+    if args.vary or args.require:
+        return _spread(args, model)
     if args.at or args.sweep:  # the config's files are for its own table
         data = result["inputs"] = _what_if(args, model)
         output = args.output

@@ -6,6 +6,7 @@ from typing import Any
 
 from tfann import api
 from tfann.cli.terminal import grid_lines
+from tfann.cli.views import requirement_lines
 from tfann.config.differences import differing_keys
 from tfann.config.keys import Config
 from tfann.explain.score_tables import PARTS, score_cells
@@ -52,6 +53,13 @@ def _validation_scores(result: dict[str, Any], precision: float | None) -> list[
     for target, scores in read_scores(result["targets"]).items():
         cells = {"rows": f"{result['rows']:,}", "trained on": f"{result['trained_on']:,}"}
         cells |= {"target": target} | score_cells(scores, precision)
+        cells["holds"] = (
+            "no"
+            if target in result["changes"]
+            else "yes"
+            if result["rows"] > result["trained_on"]
+            else "-"
+        )
         if "coverage" in (entry := result["targets"][target]):
             cells["in 90% interval"] = f"{entry['coverage']:.0%}"
         rows.append(cells)
@@ -68,11 +76,14 @@ def inspected(folders: list[Path]) -> Answer:
     return _side_by_side(folders, models, results, list(map(_training_scores, models)))
 
 
-def validated(folders: list[str], data: Any, config: Config) -> Answer:
+def validated(folders: list[str], data: Any, config: Config, require: list[str]) -> Answer:
     models, results, scores = list(map(api.load, folders)), [], []
     for folder, model in zip(folders, models, strict=True):
         with about(folder):
-            results.append(model.validate(data, config))
+            results.append(model.validate(data, config, require=require))
         precision = config.shown_precision or model.config.shown_precision
         scores.append(_validation_scores(results[-1], precision))
-    return _side_by_side(folders, models, results, scores)
+    found, lines = _side_by_side(folders, models, results, scores)
+    for folder, result in zip(folders, results, strict=True):
+        lines += [line and f"{folder}: {line}" for line in requirement_lines(result)]
+    return found | {"met": all(result["met"] for result in results)}, lines

@@ -1,4 +1,4 @@
-"""From arguments to an exit code: 0, 1 for an unreachable wish, 2 for a user's mistake."""
+"""From arguments to an exit code: 0, 1 for a wish that is not met, 2 for a user's mistake."""
 
 import gc
 import io
@@ -18,7 +18,7 @@ from tfann.cli.parser import COMPARING, build_parser
 from tfann.cli.terminal import Console
 from tfann.config.writing import json_schema
 from tfann.errors import FormulaError, TfannError
-from tfann.notes import collected_notes, logger
+from tfann.notes import Note, collected_notes, logger
 from tfann.progress import say
 from tfann.text import printable
 
@@ -35,7 +35,7 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _execute(args: Namespace) -> int:
+def _execute(args: Namespace, notes: list[Note]) -> int:
     from tfann.config.reading import assignment, read_config, with_entries
 
     if args.command == "schema":
@@ -52,42 +52,55 @@ def _execute(args: Namespace) -> int:
     from tfann.cli import commands
 
     trains_on_keras = args.command in ("train", "tune") and config.solver != "lm"
-    with gpus_allowed(trains_on_keras), collected_notes() as notes:
+    with gpus_allowed(trains_on_keras):
         result, lines = getattr(commands, args.command)(args, config)
     if args.json:
         lines = [json.dumps(_plain(result | {"notes": list(map(str, notes))}))]
     if lines:
         print("\n".join(map(printable, lines)), flush=True)
-    return 1 if result.get("reachable") is False else 0
+    return 1 if False in (result.get("reachable"), result.get("met")) else 0
+
+
+def _failure(error: BaseException, command: str | None) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        ways = {"train": " Add --resume to go on.", "tune": " Run it again to go on."}
+        return f"Interrupted; no finished file was changed.{ways.get(command or '', '')}"
+    if isinstance(error, MemoryError):
+        return "Error: out of memory. Lower `cells_in_memory` or `batch_size`."
+    if isinstance(error, OSError):
+        place = error.filename or "standard output or a temporary file"
+        return (
+            f"Error: cannot use {place}: {error.strerror or error}. Check it, or free some space."
+        )
+    return f"Error: {error}"
 
 
 def run(arguments: Sequence[str]) -> int:
     console, level, args = Console(), logger.level, Namespace(command=None)
+    notes: list[Note] = []
     logger.addHandler(console)
     logger.setLevel(logging.INFO)
     logger.propagate = False  # TensorFlow gives the root logger a handler of its own
     try:
         args = build_parser().parse_args(arguments or ["--help"])
         args.data = vars(args).get("data") or None
-        return _execute(args)
-    except TfannError as error:
-        text = f"Error: {error}"
-        for line in text.rsplit("\n", 2) if isinstance(error, FormulaError) else [text]:
-            say(line)
-        return 2
+        with collected_notes() as notes:
+            return _execute(args, notes)
     except BrokenPipeError:
         raise
-    except OSError as error:
-        place = error.filename or "standard output or a temporary file"
-        say(f"Error: cannot use {place}: {error.strerror or error}. Check it, or free some space.")
-        return 2
-    except MemoryError:
-        say("Error: out of memory. Lower `cells_in_memory` or `batch_size`.")
-        return 2
-    except KeyboardInterrupt:
-        ways = {"train": " Add --resume to go on.", "tune": " Run it again to go on."}
-        say(f"Interrupted; no finished file was changed.{ways.get(args.command, '')}")
-        return 130
+    except (TfannError, OSError, MemoryError, KeyboardInterrupt) as error:
+        text = _failure(error, args.command)
+        for line in text.rsplit("\n", 2) if isinstance(error, FormulaError) else [text]:
+            say(line)
+        if vars(args).get("json", "--json" in arguments):
+            with suppress(OSError):  # standard output may be what failed
+                print(
+                    json.dumps(
+                        {"error": text.removeprefix("Error: "), "notes": list(map(str, notes))}
+                    ),
+                    flush=True,
+                )
+        return 130 if isinstance(error, KeyboardInterrupt) else 2
     finally:
         logger.removeHandler(console)
         logger.setLevel(level)

@@ -28,6 +28,12 @@ def _add_pairs(parser: Parser, name: str, form: str, purpose: str) -> None:
     )
 
 
+def _add_require(parser: Parser, purpose: str) -> None:
+    parser.add_argument(
+        "--require", action="append", default=[], metavar="COMPARISON", help=purpose
+    )
+
+
 def _add_goal(parser: Parser, bounds: str) -> None:
     for name, form, purpose in (
         ("maximize", "FORMULA", "a target, or arithmetic on inputs and targets, to raise"),
@@ -86,6 +92,8 @@ def build_parser() -> Parser:
             own.add_argument(
                 "--group", metavar="COL", help="score on new values of it, such as specimens"
             )
+        if name in ("validate", "report"):
+            own.add_argument("--time", metavar="COL", help="when rows were measured (any date)")
         if fits:
             own.add_argument("--help-keys", action=_ShowKeys, nargs=0, help="list every config key")
         own.add_argument(
@@ -97,13 +105,18 @@ def build_parser() -> Parser:
     train = command("train", "fit a model and save it", "the table (train_data_path)", fits=True)
     train.add_argument("--formula", help='fit this, such as "A * exp(-k * t)", linear or quadratic')
     train.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
-    command("validate", "score a model on labelled rows", "the table (validate_data_path)")
+    validate = command(
+        "validate", "say whether a model holds on labelled rows", "the table (validate_data_path)"
+    )
+    _add_require(validate, 'of the scores, such as "rmse <= 3"; it exits with 1 if one fails')
     predict = command("predict", "write a table with predictions", "the table (predict_data_path)")
     predict.add_argument("--output", metavar="FILE", help=".csv, .xlsx or .parquet; - to print")
     predict.add_argument("--interval", type=float, metavar="LEVEL", help="add one, such as 0.9")
     predict.add_argument("--notes", action="store_true", help="say what is irregular in each row")
     _add_pairs(predict, "at", "INPUT=VALUE", "instead of a table; other inputs are typical")
     _add_pairs(predict, "sweep", "INPUT=LOW:HIGH", "likewise, in steps; or INPUT=A,B; or INPUT")
+    _add_pairs(predict, "vary", "INPUT=MEAN+-DEVIATION", "give the spread; or INPUT=LOW:HIGH")
+    _add_require(predict, 'with --vary, give the share that meets it, such as "y >= 1.2"')
     predict.add_argument("--steps", type=int, default=11, metavar="N", help="of a sweep (11)")
     explain = command("explain", "show what each input adds to a prediction", "the rows")
     explain.add_argument("--row", type=int, metavar="N", help="only this one, counted from 1")

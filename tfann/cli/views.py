@@ -7,6 +7,8 @@ import numpy as np
 from tfann.api import Model
 from tfann.cli.terminal import grid_lines
 from tfann.explain import score_tables as tables
+from tfann.explain.verdict import Verdict, in_brief, verdicts
+from tfann.limits import FEW_TARGETS
 from tfann.model.network import Network
 from tfann.model.outcome import Rival
 from tfann.model.scores import ClassScores
@@ -14,12 +16,13 @@ from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Kind
 from tfann.schema.roles import ColumnSummary
 from tfann.store.header import read_assessment
-from tfann.text import counted, listed, number, short
+from tfann.text import counted, listed, number, percent, short
 
 if TYPE_CHECKING:
     from tfann.explain.explanation import Explanation
 
 _LISTED_TRIALS, _BAR_WIDTH = 15, 30
+_PERCENTILES = ("1", "5", "50", "95", "99")
 
 
 def _course_lines(model: Model) -> list[str]:
@@ -52,7 +55,7 @@ def model_lines(model: Model) -> list[str]:
     lines = [
         f"Inputs:  {listed(inputs, 12)}",
         f"Target:  {listed(model.targets, 12)}",
-        *(f"Always:  {text}" for text in constraint_texts(schema)),
+        *([f"Always:  {listed(texts, 12)}"] if (texts := constraint_texts(schema)) else []),
         *(f"Tied:    {tie.text(schema.inputs)}" for tie in model.fitted.ties),
         *_course_lines(model),
     ]
@@ -61,19 +64,26 @@ def model_lines(model: Model) -> list[str]:
     else:
         lines.append(f"Stopped: {tables.STOPS[course.stop]}")
     lines += [""] if lines[-1] else []
-    for target in model.targets:
-        lines += [*grid_lines(tables.evaluation_grid(evaluation, target, target, precision)), ""]
+    grids = [tables.evaluation_grid(evaluation, name, name, precision) for name in model.targets]
+    is_long = len(grids) > FEW_TARGETS
+    for grid in [tables.overview_grid(evaluation, precision)] if is_long else grids:
+        lines += [*grid_lines(grid), ""]
     if precision:
         lines.append(tables.accuracy_text(precision))
     if evaluation.folds:
         folds = tables.folds_text(evaluation.folds)
-        spread = "; +/- is the deviation over folds" if evaluation.folds.count > 1 else ""
+        spread = (
+            "; +/- is the deviation over folds"
+            if evaluation.folds.count > 1 and not is_long
+            else ""
+        )
         lines.append(f"Cross-validation: {folds}{spread}.")
     return lines
 
 
-def verdict_lines(model: Model) -> list[str]:
-    return ["", *model.outcome["verdict"].values()]
+def verdict_lines(model: Model, found: dict[str, Verdict] | None = None) -> list[str]:
+    found = found or verdicts(model.fitted, model.config.shown_precision)
+    return ["", *(verdict.text for verdict in in_brief(found))]
 
 
 def share_lines(model: Model) -> list[str]:
@@ -108,12 +118,51 @@ def table_lines(rows: int, columns: dict[str, ColumnSummary]) -> list[str]:
 def validation_lines(result: dict[str, Any], precision: float | None) -> list[str]:
     found, targets = read_assessment(result, result["targets"]), result["targets"].items()
     coverage = {name: scores["coverage"] for name, scores in targets if "coverage" in scores}
-    lines = grid_lines(tables.validation_grid(found, coverage, precision))
+    lines = grid_lines(tables.validation_grid(found, coverage, precision, list(found.scores)))
     first = next(iter(found.scores.values()))
     if isinstance(first, ClassScores):
         return [*lines, "", *grid_lines(tables.confusion_grid(first))]
-    lines += ["", "Bias is the mean of predicted minus measured."]
+    lines += ["", tables.BIAS_TEXT]
     return [*lines, tables.accuracy_text(precision)] if precision else lines
+
+
+def requirement_lines(result: dict[str, Any]) -> list[str]:
+    lines = []
+    for check in result["requirements"]:
+        values = listed(f"{name} = {number(value, 6)}" for name, value in check["values"].items())
+        lines.append(f"{'Met' if check['met'] else 'NOT MET'}: {check['requirement']} ({values})")
+    return ["", *lines] if lines else []
+
+
+def spread_lines(result: dict[str, Any]) -> list[str]:
+    def cells(found: dict[str, Any]) -> dict[str, str]:
+        mean, deviation = found["mean"], found["deviation"]
+        digits = (
+            int(np.clip(3 + np.log10(abs(mean) / deviation), 4, 12)) if mean and deviation else 6
+        )
+        ends = " to ".join(number(end, digits) for end in found["interval"] or ())
+        return {
+            "mean": number(mean, digits),
+            "deviation": number(deviation, 3),
+            **{f"percentile {p}": number(found["percentiles"][p], digits) for p in _PERCENTILES},
+            **{f"variance from {n}": f"{own:.1%}" for n, own in found["variance_shares"].items()},
+            "the model's own RMSE": number(found["model_error"], 3),
+            f"its {100 * result['level']:g}% interval at the centre": ends or "-",
+        }
+
+    columns = {name: cells(found) for name, found in result["targets"].items()}
+    grid = [[f"{result['draws']:,} draws", *columns]]
+    grid += [
+        [title, *(own[title] for own in columns.values())] for title in next(iter(columns.values()))
+    ]
+    lines = [*grid_lines(grid), ""]
+    lines += [
+        f"{percent(share)} of the draws meet {text}."
+        for text, share in result["requirements"].items()
+    ]
+    if len(result["requirements"]) > 1:
+        lines.append(f"{percent(result['share_met'])} meet all of these.")
+    return [*lines, "The figures are for what the model predicts. Its own error comes on top."]
 
 
 def _bar(size: float, low: float, high: float) -> str:

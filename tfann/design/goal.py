@@ -9,7 +9,15 @@ import numpy as np
 from tfann.errors import TfannError
 from tfann.schema.encoding import Column, Kind, Schema
 from tfann.schema.formula import Comparison, Formula, constant, parse, parse_comparisons
-from tfann.schema.given import by_input, is_range, position, read_range, read_value, read_values
+from tfann.schema.given import (
+    by_input,
+    is_range,
+    position,
+    read_range,
+    read_value,
+    read_values,
+    texts_of,
+)
 from tfann.text import shown
 
 _MOST_CAUTIOUS = 8  # outputs in one requirement, since each doubles the ends to try
@@ -32,15 +40,13 @@ class Wish:
         """One text stands for a list of one, and None for nothing."""
         for key, own in given.items():
             if key in ("want", "fix", "bounds"):
-                given[key], expected = {} if own is None else own, "a dict of names and values"
-                is_right = hasattr(given[key], "items")
+                given[key] = {} if own is None else own
+                if not hasattr(given[key], "items"):
+                    raise TfannError(
+                        f"`{key}` is {shown(own)}; expected a dict of names and values."
+                    )
             else:
-                is_many = np.iterable(own) and not isinstance(own, str)
-                given[key] = list(own) if is_many else [] if own is None else [own]
-                expected = "a text, or a list of them"
-                is_right = all(isinstance(text, str) for text in given[key])
-            if not is_right:
-                raise TfannError(f"`{key}` is {shown(own)}; expected {expected}.")
+                given[key] = texts_of(own, key)
         if confidence is not None and not (isinstance(confidence, float) and 0 < confidence < 1):
             raise TfannError(
                 f"The confidence is {shown(confidence)}; expected a share such as 0.9."

@@ -1,7 +1,7 @@
 """A finished fit's scores, beside its baselines', and the warnings that follow from them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,15 @@ from tfann.evaluation.harder import HarderCase, drift, harder_cases
 from tfann.evaluation.relations import relations
 from tfann.evaluation.suspicions import caveats
 from tfann.evaluation.uncertainty import HeldRows
-from tfann.model.assessment import Assessment, Assessor, far_outside
+from tfann.model.assessment import Assessment, Assessor
+from tfann.model.change import with_changes
+from tfann.model.clock import Clock, time_input
 from tfann.model.fitted import predictions
 from tfann.model.outcome import Evaluation, FoldSummary, Part, Spreads
-from tfann.model.prediction import TIME_COLUMN, measured_name, prediction_columns, time_input
-from tfann.model.rows import Rows, keep_lowest
-from tfann.model.scores import ClassScores, Tally, TargetScores, score
-from tfann.model.validation import note_misleading_rows
+from tfann.model.prediction import HARDER_PREFIX, TIME_COLUMN, measured_name, prediction_columns
+from tfann.model.rows import Rows
+from tfann.model.scores import LEAST_USEFUL_SKILL, ClassScores, Tally, TargetScores, score
+from tfann.model.validation import Validator, note_misleading_rows, warn_of_changes
 from tfann.notes import Severity, note
 from tfann.schema.no_readings import far_from_the_rest
 from tfann.text import number, shown
@@ -27,7 +29,6 @@ from tfann.training.candidate import HeldOut, Selection
 from tfann.training.problem import Problem
 from tfann.training.session import Session
 
-_CALIBRATION_ROWS = 20_000
 _SCORED_ROWS = 200_000  # of the sample of a table on disk
 Predictor = Callable[[np.ndarray], np.ndarray]
 
@@ -46,6 +47,7 @@ class _Scored:
     assessment: Assessment
     rivals: list[TargetScores]  # the baselines' scores
     held: HeldRows | None = None  # those of them that the network did not train on
+    sample: Rows | None = None  # likewise, of the validation table
 
 
 def fold_spreads(problem: Problem, held: HeldOut) -> Spreads:
@@ -81,7 +83,7 @@ def _assessed(
     lines, is_known = data.lines[rows], np.zeros(len(rows), bool)
     assessor.add(
         predicted,
-        Rows(lines, data.truth[rows], lines, data.weight[rows], is_known, lines),
+        Rows(lines, data.truth[rows], lines, data.weight[rows], is_known, lines, lines, lines),
         is_wild[rows],
     )
     return assessor.assessment(are_proven=problem.outliers is not None)
@@ -103,21 +105,18 @@ def _on_validation_rows(
     selection: Selection, own: Predictor, rivals: list[Predictor], blocks: Iterable[Rows]
 ) -> _Scored:
     schema, precision = selection.problem.schema, selection.problem.precision
-    assessor, tallies = Assessor(schema, precision), [Tally(schema, precision) for _ in rivals]
-    rng, sample, held = np.random.default_rng(0), None, None
+    validator, tallies = Validator(schema, precision), [Tally(schema, precision) for _ in rivals]
     for rows in blocks:
-        assessor.add(own(rows.values), rows, far_outside(schema, rows.values, rows.truth))
+        validator.add(rows, own(rows.values))
         for tally, rival in zip(tallies, rivals, strict=True):
             tally.add(rival(rows.values), rows.truth, rows.weights)
-        new = rows.take(~rows.is_known)
-        sample = keep_lowest(sample, new, rng.random(len(new.lines)), _CALIBRATION_ROWS)
-    if sample and len(sample.lines):
-        outputs = selection.network(schema.encode(sample.values), sample.values)
-        y = schema.encode_targets(sample.truth)
-        held = HeldRows(sample.values, outputs, y, np.isnan(y))
-    found = assessor.assessment()
+    (found, sample), scores = validator.scored(), [tally.scores() for tally in tallies]
     note_misleading_rows(found, "validation rows")
-    return _Scored(found, [tally.scores() for tally in tallies], held)
+    if not found.new_rows:
+        return _Scored(found, scores)
+    outputs = selection.network(schema.encode(sample.values), sample.values)
+    y = schema.encode_targets(sample.truth)
+    return _Scored(found, scores, HeldRows(sample.values, outputs, y, np.isnan(y)), sample)
 
 
 def _on_held_rows(
@@ -160,21 +159,21 @@ def _note_harder(usual: TargetScores, case: HarderCase) -> None:
 
 def _warn_if_useless(problem: Problem, evaluation: Evaluation) -> None:
     guess = "the commonest class" if problem.schema.classes else "the mean"
-    for part in dict.fromkeys([evaluation.headline(), Part.CROSS_VALIDATION]):
-        found = evaluation.parts.get(part)
-        for target in found.scores if found else ():
-            if found and found.fair(target).is_useless:
-                note(
-                    f"the model predicts {shown(target)} no better than {guess} does "
-                    f"({part.replace('_', '-')} score). Do not rely on it: the inputs may not "
-                    "explain the target, or the network is under- or overfitted.",
-                    Severity.WARNING,
-                )
-                return
+    part = evaluation.headline()
+    for target in problem.schema.targets:
+        found = evaluation.parts[part]
+        is_judged = found.fair(target.name).error is not None and target.low < target.high
+        if is_judged and evaluation.skill(found, target) < LEAST_USEFUL_SKILL:
+            note(
+                f"the model predicts {shown(target.name)} no better than {guess} does "
+                f"({part.replace('_', '-')} score). Do not rely on it: the inputs may not "
+                "explain the target, or the network is under- or overfitted.",
+                Severity.WARNING,
+            )
 
 
 def evaluate(
-    selection: Selection, validation_blocks: Iterable[Rows] | None, session: Session
+    selection: Selection, validation_blocks: Iterable[Rows] | None, clock: Clock, session: Session
 ) -> Evaluated:
     problem, held = selection.problem, selection.held
     schema, is_wild = problem.schema, _wild_rows(problem)
@@ -212,6 +211,12 @@ def evaluate(
             rival: problem.scores(own, held.rows) for rival, own in selection.beside.items() if held
         },
     )
+    if (validation := parts.get(Part.VALIDATION)) and (sample := validation.sample):
+        found = with_changes(
+            validation.assessment, schema, evaluation, sample, own(sample.values), clock.column
+        )
+        evaluation = replace(evaluation, parts=evaluation.parts | {Part.VALIDATION: found})
+        warn_of_changes(found)
     for case in [harder] if harder else cases:
         _note_harder(evaluation.parts[Part.CROSS_VALIDATION].scores, case)
     _warn_if_useless(problem, evaluation)
@@ -222,7 +227,9 @@ def evaluate(
     return Evaluated(evaluation, list(parts.values())[-1].held, harder)
 
 
-def held_out_columns(selection: Selection, time: str | None) -> dict[str, Any] | None:
+def held_out_columns(
+    selection: Selection, time: str | None, harder: HarderCase | None
+) -> dict[str, Any] | None:
     """The columns of cross_validation.csv. `time` is the key of that name."""
     problem, held = selection.problem, selection.held
     if held is None:
@@ -235,6 +242,13 @@ def held_out_columns(selection: Selection, time: str | None) -> dict[str, Any] |
             np.array(target.levels)[truth.astype(int)] if target.levels else truth
         )
     columns |= prediction_columns(schema, schema.decode(held.outputs[first]))
-    if (index := time_input(schema, time)) is not None:
+    if time and data.keys is not None and data.keys.dtype.kind == "f":
+        columns[TIME_COLUMN] = data.keys[rows]
+    elif (index := time_input(schema, time)) is not None:
         columns[TIME_COLUMN] = data.values[rows, index]
+    if harder and harder.held is not held and not schema.classes:
+        outputs = np.full(problem.y.shape, np.nan)
+        outputs[harder.held.rows] = harder.held.outputs
+        predicted = prediction_columns(schema, schema.decode(outputs[rows]))
+        columns |= {HARDER_PREFIX + name: own for name, own in predicted.items()}
     return columns

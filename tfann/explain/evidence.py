@@ -1,6 +1,5 @@
 """The labelled rows that a report plots: scored in full, and sampled for the figures."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from tfann.config.keys import Config
-from tfann.model.assessment import Assessment, Assessor, far_outside
+from tfann.model.assessment import Assessment
+from tfann.model.clock import clock_of
 from tfann.model.fitted import Fitted
 from tfann.model.outcome import Part
 from tfann.model.rows import Rows, TrainedRows, keep_lowest, labelled_blocks
-from tfann.model.validation import note_misleading_rows
+from tfann.model.validation import Validator, note_misleading_rows, warn_of_changes
 from tfann.notes import note
 from tfann.schema.dataset import digest
-from tfann.tables.paths import paths_of
+from tfann.schema.encoding import Column
+from tfann.tables.paths import file_names, paths_of
 
 PLOTTED, WORST = 2000, 10
 _LAST = 10  # added to the rank of a row that was trained on, which puts it behind all new ones
@@ -28,6 +29,8 @@ class Evidence:
     assessment: Assessment
     is_training_table: bool  # all of its rows were trained on
     was_scored: bool  # by training, as its validation table
+    coverage: dict[str, float]
+    clock: Column | None  # of the rows' times
     sample: Rows  # new rows, if it has any
     worst: list[Rows]  # likewise, for each target
 
@@ -60,15 +63,6 @@ def default_table(trained: Config, options: Config) -> tuple[tuple[Path, ...] | 
     return None, options
 
 
-def _was_scored(fitted: Fitted, found: Assessment) -> bool:
-    earlier = fitted.outcome.evaluation.parts.get(Part.VALIDATION)
-    return earlier is not None and all(
-        math.isclose(scores.error or 0, earlier.scores[target].error or 0, rel_tol=1e-9)
-        and math.isclose(scores.skill, earlier.scores[target].skill, rel_tol=1e-9)
-        for target, scores in found.scores.items()
-    )
-
-
 def gather(
     fitted: Fitted, config: Config, trained: TrainedRows | None, data: Any, options: Config
 ) -> Evidence | None:
@@ -76,29 +70,45 @@ def gather(
     if data is None:
         note("The report has no labelled table to plot, because none was given or found.")
         return None
-    schema, rng = fitted.schema, np.random.default_rng(0)
-    assessor, sample = Assessor(schema, config.precision), None
+    schema, clock = fitted.schema, clock_of(fitted.schema, config, options)
+    validator = Validator(schema, config.precision)
     worst: list[Rows | None] = [None for _ in schema.targets]
     whole: list[Rows] = []  # while it is small enough to be the training table
     count, spreads = 0, np.array([[target.deviation or 1.0] for target in schema.targets])
-    for rows in labelled_blocks(data, schema, options, config.weight, trained):
+    for rows in labelled_blocks(data, schema, options, config.weight, trained, clock):
         predicted, count = fitted.predict(rows.values), count + rows.values.size
-        assessor.add(predicted, rows, far_outside(schema, rows.values, rows.truth))
+        validator.add(rows, predicted)
         last = np.where(rows.is_known, _LAST, 0)
-        sample = keep_lowest(sample, rows, rng.random(len(rows.lines)) + last, PLOTTED)
         ranks = last - np.arctan(_misses(predicted, rows.truth, bool(schema.classes)).T / spreads)
         worst = [keep_lowest(w, rows, own, WORST) for w, own in zip(worst, ranks, strict=True)]
         whole = [*whole, rows] if count <= _HASHED_VALUES else []
-    found = assessor.assessment()
+    validation = validator.validation(fitted, clock.column)
+    found, earlier = validation.assessment, fitted.outcome.evaluation.parts.get(Part.VALIDATION)
     is_training_table = not found.new_rows
     if trained is None:
         arrays = (np.concatenate([getattr(r, part) for r in whole]) for part in ("values", "truth"))
         is_same = bool(whole) and digest(*arrays) == fitted.outcome.data_sha256
         is_training_table = is_same or _same_files(data, config.train_data_path)
-    assert sample is not None
-    kept = [own for own in (sample, *worst) if own]
+    kept = [
+        own
+        for own in (
+            validation.sample.take(np.arange(len(validation.sample.lines))[:PLOTTED]),
+            *worst,
+        )
+        if own
+    ]
     if not is_training_table:
         note_misleading_rows(found, "rows")
+        warn_of_changes(found)
         kept = [own.take(~own.is_known) for own in kept]
-    name = ", ".join(path.name for path in paths_of(data)) or "the given data"
-    return Evidence(name, found, is_training_table, _was_scored(fitted, found), kept[0], kept[1:])
+    was_scored = earlier is not None and earlier.is_of_the_same_rows(found)
+    return Evidence(
+        file_names(data),
+        found,
+        is_training_table,
+        was_scored,
+        validation.coverage,
+        clock.column,
+        kept[0],
+        kept[1:],
+    )

@@ -30,11 +30,11 @@ def parity(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
 def residuals(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
     def draw(axes: Any) -> None:
         axes.axhline(0, color=GREY, linewidth=1)
-        dots(axes, predicted, truth - predicted)
-        axes.set(xlabel=f"predicted {short(target.name)}", ylabel="measured − predicted")
+        dots(axes, predicted, predicted - truth)
+        axes.set(xlabel=f"predicted {short(target.name)}", ylabel="predicted − measured")
 
     return Figure(
-        draw, {"predicted": predicted, "residual": truth - predicted}, has_plain_axes=True
+        draw, {"predicted": predicted, "residual": predicted - truth}, has_plain_axes=True
     )
 
 
@@ -42,7 +42,7 @@ def drift(column: Column, times: np.ndarray, errors: np.ndarray) -> Figure:
     def draw(axes: Any) -> None:
         axes.axhline(0, color=GREY, linewidth=1)
         dots(axes, times, errors)
-        axes.set(xlabel=short(column.name), ylabel="measured − predicted")
+        axes.set(xlabel=short(column.name), ylabel="predicted − measured")
         if column.kind is Kind.DATE and np.isfinite(times).any():
             ticks = np.linspace(np.nanmin(times), np.nanmax(times), 3)
             digits = 10 if np.ptp(ticks) > 5 * DAY else 16  # the day, or the minute too

@@ -1,7 +1,7 @@
 """Each kind of plot, for the report and for `Model.plot`. An `index` is that of a target."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from tfann.explain import figures
 from tfann.explain.canvas import Canvas, Figure, side_by_side
 from tfann.explain.evidence import PLOTTED, Evidence
 from tfann.explain.study import Study
-from tfann.model.outcome import Rival
+from tfann.model.outcome import Case, Rival
+from tfann.model.prediction import HARDER_PREFIX, TIME_COLUMN
+from tfann.schema.encoding import Column
+from tfann.schema.folds import Split
 from tfann.schema.given import position
 from tfann.text import listed, short
 
@@ -32,19 +35,33 @@ class _Points:
     rows: str  # which they are
     truth: np.ndarray
     predicted: np.ndarray
-    times: np.ndarray | None
+    times: np.ndarray
+    clock: Column | None
+    hides_drift: bool = False  # as shuffled folds do, which learn from both sides of each row
 
 
 def _some_of(shown: int, count: int) -> str:
     return f"{shown:,} of the {count:,}" if shown < count else f"the {shown:,}"
 
 
-def _held_out_points(columns: list[np.ndarray], targets: int, index: int) -> _Points:
-    rows = np.random.default_rng(0).permutation(len(columns[0]))[:PLOTTED]
-    truth, predicted = columns[2 + index][rows], columns[2 + targets + index][rows]
-    times = columns[-1][rows] if len(columns) > 2 + 2 * targets else None
-    text = f"{_some_of(len(rows), len(columns[0]))} held-out predictions of cross-validation"
-    return _Points(text, truth, predicted, times)
+def _held_out_points(study: Study, index: int) -> _Points:
+    """Those that the verdict rests on."""
+    columns, targets = list(study.held_out.values()), study.schema.targets
+    evaluation, kind = study.fitted.outcome.evaluation, "held-out predictions of cross-validation"
+    predicted = columns[2 + len(targets) + index]
+    hides_drift = not (evaluation.folds and evaluation.folds.split is Split.FORWARD)
+    has_harder = list(study.held_out)[-1].startswith(HARDER_PREFIX)
+    if evaluation.harder and has_harder and study.verdicts[targets[index].name].rests_on_harder:
+        predicted, hides_drift = (
+            columns[index - len(targets)],
+            evaluation.harder.case is not Case.LATER,
+        )
+        kind = f"estimated predictions {evaluation.harder.words}, on which the verdict rests"
+    known = np.flatnonzero(~np.isnan(predicted))
+    rows = np.random.default_rng(0).permutation(known)[:PLOTTED]
+    times = study.held_out.get(TIME_COLUMN, np.full(len(predicted), np.nan))[rows]
+    text = f"{_some_of(len(rows), len(known))} {kind}"
+    return _Points(text, columns[2 + index][rows], predicted[rows], times, study.clock, hides_drift)
 
 
 def _table_points(study: Study, index: int, evidence: Evidence) -> _Points:
@@ -54,25 +71,28 @@ def _table_points(study: Study, index: int, evidence: Evidence) -> _Points:
         text += " (training rows, which flatter the model)"
     elif found.trained_on:
         text += " that were not trained on"
-    times = None if study.time is None else rows.values[:, study.time]
-    return _Points(text, rows.truth[:, index], study.sample_predictions[:, index], times)
+    predicted = study.sample_predictions[:, index]
+    return _Points(
+        text,
+        rows.truth[:, index],
+        predicted,
+        rows.times,
+        evidence.clock,
+        evidence.is_training_table,
+    )
 
 
 def _points(study: Study, index: int) -> _Points | None:
     evidence = study.evidence
     if study.held_out and (evidence is None or evidence.is_training_table):
-        found = _held_out_points(study.held_out, len(study.schema.targets), index)
+        found = _held_out_points(study, index)
     elif evidence and not study.schema.classes:
         found = _table_points(study, index, evidence)
     else:
         return None
     known = np.isfinite(found.truth + found.predicted)
-    times = None if found.times is None else found.times[known]
-    return (
-        _Points(found.rows, found.truth[known], found.predicted[known], times)
-        if known.any()
-        else None
-    )
+    truth, predicted, times = found.truth[known], found.predicted[known], found.times[known]
+    return replace(found, truth=truth, predicted=predicted, times=times) if known.any() else None
 
 
 def parity(study: Study, index: int) -> list[Plot]:
@@ -89,10 +109,13 @@ def residuals(study: Study, index: int) -> list[Plot]:
     figure = figures.residuals(study.schema.targets[index], points.truth, points.predicted)
     pattern = "Residuals of the same rows. A pattern is something that the model missed."
     plots = [Plot(name, figure, pattern)]
-    if points.times is not None and study.time is not None:
-        errors = points.truth - points.predicted
-        figure = figures.drift(study.schema.inputs[study.time], points.times, errors)
+    if points.clock and np.isfinite(points.times).any():
+        figure = figures.drift(points.clock, points.times, points.predicted - points.truth)
         caption = "The same against time, where a drift would show."
+        if points.hides_drift:
+            caption = (
+                "The same against time. Each row's neighbours were learned, which hides a drift."
+            )
         plots.append(Plot(f"{name}-in-time", figure, caption))
     return plots
 

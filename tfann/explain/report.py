@@ -11,13 +11,14 @@ from tfann.explain.evidence import gather
 from tfann.explain.methods import methods
 from tfann.explain.pages import formula_parts, render
 from tfann.explain.plots import Plot
-from tfann.explain.score_tables import Grid, accuracy_text, column_grid
+from tfann.explain.score_tables import BIAS_TEXT, Grid, accuracy_text, column_grid
 from tfann.explain.sections import section
 from tfann.explain.study import Study
+from tfann.explain.verdict import in_brief
 from tfann.files import check_writable
 from tfann.model.fitted import Fitted
 from tfann.model.records import Records
-from tfann.notes import Severity, collected_notes
+from tfann.notes import Severity, collected_notes, one_of_each_kind
 from tfann.schema.roles import ColumnSummary
 from tfann.store.guard import Guard
 from tfann.tables.write import own_block, write_file
@@ -48,6 +49,7 @@ def _legend(fitted: Fitted, config: Config) -> str:
         if fitted.outcome.evaluation.quadratic
         else "."
     )
+    text += f" {BIAS_TEXT}"
     return f"{text} {accuracy_text(config.precision)}" if config.shown_precision else text
 
 
@@ -77,7 +79,10 @@ def write_report(
     guard.check(path)
     if figure_folder:
         check_writable(figure_folder)
-    with collected_notes() as reading_notes:
+    with (
+        collected_notes() as reading_notes,
+        one_of_each_kind([t.name for t in fitted.schema.targets]),
+    ):
         evidence = gather(fitted, trained, records.trained, data, options)
     notes = list(fitted.outcome.notes)
     if evidence is None or evidence.in_hand:  # else training has noted the same
@@ -91,6 +96,7 @@ def write_report(
     page = render(
         "report.html",
         sections=sections,
+        verdicts=in_brief(study.verdicts),
         rows_are_made_up=study.rows is None,
         network=network,
         **formula_parts(fitted),

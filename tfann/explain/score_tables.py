@@ -28,6 +28,7 @@ _MEASURES = {
     "accuracy": "accuracy",
     "log_loss": "log loss",
 }
+BIAS_TEXT = "Bias is the mean of predicted minus measured."
 Grid = list[list[str]]  # a header, then rows
 
 
@@ -41,7 +42,7 @@ def r2_text(value: float | None) -> str:
     return _measure("r2", value)
 
 
-def _shown_measures(scores: Scores, precision: float | None) -> dict[str, float | None]:
+def shown_measures(scores: Scores, precision: float | None) -> dict[str, float | None]:
     measures = scores.measures()
     if precision is None and not isinstance(scores, ClassScores):
         del measures["accuracy"]
@@ -56,11 +57,11 @@ _RIVALS = {
 
 
 def _titles(scores: Scores, precision: float | None) -> list[str]:
-    return [_MEASURES[name] for name in _shown_measures(scores, precision)]
+    return [_MEASURES[name] for name in shown_measures(scores, precision)]
 
 
 def _cells(scores: Scores, precision: float | None) -> list[str]:
-    return [_measure(name, value) for name, value in _shown_measures(scores, precision).items()]
+    return [_measure(name, value) for name, value in shown_measures(scores, precision).items()]
 
 
 def score_cells(scores: Scores, precision: float | None) -> dict[str, str]:
@@ -81,12 +82,14 @@ def _padded(grid: Grid) -> Grid:
     return [row + [""] * (len(grid[0]) - len(row)) for row in grid]
 
 
-def validation_grid(found: Assessment, coverage: dict[str, float], precision: float | None) -> Grid:
+def validation_grid(
+    found: Assessment, coverage: dict[str, float], precision: float | None, targets: list[str]
+) -> Grid:
     first = next(iter(found.scores.values()))
     grid = [[counted(found.rows, "row"), *_titles(first, precision)]]
     if not isinstance(first, ClassScores):
         grid[0] += ["bias", "in 90% interval"] if coverage else ["bias"]
-    for target, scores in found.scores.items():
+    for target in targets:
         rows = assessment_rows(found, target, target, precision)
         for row, own in zip(rows, filter(None, (found.scores, found.new, found.tame)), strict=True):
             scores = own[target]
@@ -132,6 +135,24 @@ def evaluation_grid(
     if in_hand:
         grid += assessment_rows(in_hand[1], target, in_hand[0], precision)
     return _padded(grid)
+
+
+def overview_grid(evaluation: Evaluation, precision: float | None) -> Grid:
+    """A row for each of many targets: its scores on the rows that say most, and others' RMSE."""
+    part, harder = evaluation.headline(), evaluation.harder
+    beside = {
+        PARTS[own]: found.scores for own, found in evaluation.parts.items() if own is not part
+    }
+    beside |= {harder.words: harder.scores} if harder else {}
+    baselines = {"linear": evaluation.baseline, "quadratic": evaluation.quadratic}
+    beside |= {name: own[part] for name, own in baselines.items() if own}
+    found = evaluation.parts[part]
+    first = next(iter(found.scores.values()))
+    grid = [[PARTS[part], *_titles(first, precision), *(f"RMSE, {name}" for name in beside)]]
+    for target in found.scores:
+        others = (number(own[target].error) if target in own else "" for own in beside.values())
+        grid.append([target, *_cells(found.fair(target), precision), *others])
+    return grid
 
 
 def confusion_grid(scores: ClassScores) -> Grid:

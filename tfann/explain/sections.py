@@ -8,9 +8,9 @@ from tfann.explain import plots
 from tfann.explain.evidence import Evidence
 from tfann.explain.factorial import Effects, effects_table
 from tfann.explain.plots import Plot
-from tfann.explain.score_tables import PARTS, Grid, confusion_grid, evaluation_grid
+from tfann.explain.score_tables import PARTS, Grid, confusion_grid, evaluation_grid, validation_grid
 from tfann.explain.study import Study
-from tfann.explain.verdict import Verdict, verdict
+from tfann.explain.verdict import Verdict
 from tfann.model.fitted import Fitted
 from tfann.model.prediction import labels
 from tfann.model.scores import ClassScores
@@ -30,6 +30,7 @@ class Section:
     target: str
     verdict: Verdict
     scores: Grid
+    checks: Listing | None  # as `validate` prints them
     confusion: Listing | None
     plots: list[Plot]
     responses: list[Plot]
@@ -46,6 +47,13 @@ def _confusion(fitted: Fitted, target: str, evidence: Evidence | None) -> Listin
         rows, found = evidence.in_hand
     scores = found.fair(target)
     return Listing(rows, confusion_grid(scores)) if isinstance(scores, ClassScores) else None
+
+
+def _checks(evidence: Evidence | None, target: str, precision: float | None) -> Listing | None:
+    if evidence is None or evidence.is_training_table:
+        return None
+    grid = validation_grid(evidence.assessment, evidence.coverage, precision, [target])
+    return Listing(evidence.name, grid)
 
 
 def _worst_rows(fitted: Fitted, evidence: Evidence, index: int, inputs: list[int]) -> Listing:
@@ -89,8 +97,11 @@ def section(study: Study, index: int, precision: float | None) -> Section:
     kinds = plots.parity, plots.residuals, plots.importance
     return Section(
         target=target,
-        verdict=verdict(evaluation, target, in_hand),
-        scores=evaluation_grid(evaluation, target, "rows", precision, in_hand),
+        verdict=study.verdicts[target],
+        scores=evaluation_grid(
+            evaluation, target, "rows", precision, in_hand if schema.classes else None
+        ),
+        checks=_checks(evidence, target, precision) if not schema.classes else None,
         confusion=_confusion(fitted, target, evidence),
         plots=[plot for kind in kinds for plot in kind(study, index)],
         responses=plots.responses(study, index),

@@ -9,10 +9,13 @@ import numpy as np
 from tfann.config.keys import Config
 from tfann.explain import effects
 from tfann.explain.evidence import Evidence
+from tfann.explain.verdict import verdicts
+from tfann.model.clock import time_input
 from tfann.model.fitted import Fitted
-from tfann.model.prediction import time_input
 from tfann.model.records import Records
 from tfann.model.typical import made_up_rows
+from tfann.schema.encoding import Column, Kind
+from tfann.schema.roles import Role
 
 _LEAST_ROWS, _MADE_UP_ROUNDS = 8, 8
 _MATTERS = 0.03  # of the predictions' deviation
@@ -29,6 +32,14 @@ class Pair:
     share: float  # of the predictions' deviation
 
 
+def _training_clock(fitted: Fitted, named: str | None) -> Column | None:
+    for name, summary in fitted.outcome.columns.items():
+        if named and name.casefold() == named.casefold() and summary.role is not Role.INPUT:
+            return Column(name, Kind.NUMBER if summary.kind in ("number", "seconds") else Kind.DATE)
+    index = time_input(fitted.schema, named)
+    return None if index is None else fitted.schema.inputs[index]
+
+
 class Study:
     """An `index` is that of a target."""
 
@@ -36,8 +47,11 @@ class Study:
         self, fitted: Fitted, trained: Config, records: Records, evidence: Evidence | None
     ) -> None:
         self.fitted, self.schema, self.evidence = fitted, fitted.schema, evidence
-        self.held_out = [] if self.schema.classes else records.held_out_numbers()
-        self.time = time_input(self.schema, trained.time)  # to plot residuals against
+        self.held_out = {} if self.schema.classes else records.held_out_numbers()
+        self.clock = _training_clock(fitted, trained.time)  # of those rows' times
+        self.verdicts = verdicts(
+            fitted, trained.shown_precision, evidence.in_hand if evidence else None
+        )
         self.summed_rows = fitted.outcome.rows if trained.reduction == "sum" else 1  # in the loss
         has_rows = evidence is not None and len(evidence.sample.lines) >= _LEAST_ROWS
         self.rows = evidence.sample if evidence and has_rows else None

@@ -46,7 +46,7 @@ def _swept(column: Column, given: Any) -> np.ndarray | tuple[float, float]:
     return read_values(column, given)
 
 
-def _note_what_was_filled(fitted: Fitted, values: np.ndarray, given: set[int]) -> None:
+def note_what_was_filled(fitted: Fitted, values: np.ndarray, given: set[int]) -> None:
     columns, ties = fitted.schema.inputs, Ties(fitted.ties, fitted.schema.inputs)
     others = [index for index in range(len(columns)) if index not in given]
     if typical := [index for index in others if index not in ties.inputs]:
@@ -85,5 +85,5 @@ def what_if_values(
         repeats //= len(own)
         given[index] = np.resize(np.repeat(own, repeats), count)
     values = with_typical(fitted, given)
-    _note_what_was_filled(fitted, values, set(given))
+    note_what_was_filled(fitted, values, set(given))
     return values

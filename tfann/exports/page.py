@@ -11,7 +11,7 @@ from markupsafe import Markup
 from tfann.errors import TfannError
 from tfann.explain.contributions import Shapley
 from tfann.explain.pages import render
-from tfann.explain.verdict import verdict
+from tfann.explain.verdict import in_brief, verdicts
 from tfann.exports import formulas as f
 from tfann.exports.interface import Format, Interface
 from tfann.exports.page_data import packed, page_data
@@ -83,7 +83,7 @@ def write(interface: Interface, path: Path) -> None:
     page = render(
         "page.html",
         targets=names,
-        verdicts=[verdict(fitted.outcome.evaluation, name) for name in names],
+        verdicts=in_brief(verdicts(fitted, interface.config.shown_precision)),
         ties=[tie.text(schema.inputs) for tie in fitted.ties],
         rows=fitted.outcome.rows,
         model=page_data(interface),

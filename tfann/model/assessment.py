@@ -1,6 +1,6 @@
 """Scores of a set of rows, with those set apart that would mislead: known rows, and wild ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,10 +22,17 @@ class Assessment:
     new: TargetScores | None = None  # of the others, if there are both kinds
     wild_lines: tuple[int, ...] = ()  # a few rows with a cell far from all others, which matter
     tame: TargetScores | None = None  # of the new rows without those
+    changes: dict[str, str] = field(default_factory=dict)  # target -> how its errors have changed
 
     @property
     def new_rows(self) -> int:
         return self.rows - self.trained_on
+
+    def is_of_the_same_rows(self, other: "Assessment") -> bool:
+        pairs = zip(self.scores.values(), other.scores.values(), strict=True)
+        return self.rows == other.rows and all(
+            np.allclose([a.error or 0, a.skill], [b.error or 0, b.skill], 1e-9, 0) for a, b in pairs
+        )
 
     def fair(self, target: str) -> Scores:
         """The scores that say most about a usual new row."""

@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from tfann.model.assessment import Assessment
-from tfann.model.scores import TargetScores
+from tfann.model.scores import ClassScores, TargetScores
 from tfann.notes import Note
+from tfann.schema.encoding import Column
 from tfann.schema.folds import Split
 from tfann.schema.roles import ColumnSummary
 
 Spreads = dict[str, dict[str, float]]  # target -> measure -> standard deviation over folds
-_FEW_ROWS = 10
+FEW_ROWS = 10  # fewer cannot grade a model by themselves
+_HOPELESS = 1e6  # deviations; the square of a wild error would overflow
 
 
 class Stop(StrEnum):
@@ -125,13 +127,45 @@ class Evaluation:
     advice: str = ""  # on where training stopped
     bounds: dict[str, int] = field(default_factory=dict)  # target -> its cells such as >100
 
+    def usual(self, found: Assessment) -> Part | None:
+        """The other held-out rows, by which the errors of those `found` are judged."""
+        if Part.CROSS_VALIDATION in self.parts:
+            return None if found is self.parts[Part.CROSS_VALIDATION] else Part.CROSS_VALIDATION
+        earlier = self.parts.get(Part.VALIDATION, found)
+        is_other = not earlier.is_of_the_same_rows(found)
+        return Part.VALIDATION if is_other and earlier.new_rows >= FEW_ROWS else None
+
+    def rows_of(self, part: Part) -> int:
+        """Different ones, of which several rounds of folds hold out each several times."""
+        rounds = self.folds.rounds if self.folds and part is Part.CROSS_VALIDATION else 1
+        return max(self.parts[part].new_rows // rounds, 1)
+
+    def skill(self, found: Assessment, target: Column) -> float:
+        """1 for no error, and 0 for that of a guess across the training table.
+
+        Rows may be few or alike, so their own spread counts for nothing; and unless they show a
+        change, they only add to what the usual rows showed.
+        """
+        scores, part = found.fair(target.name), self.usual(found)
+        if found is self.parts.get(Part.CROSS_VALIDATION) or scores.error is None:
+            return scores.skill
+        trained = self.parts[Part.TRAIN].scores[target.name]
+        if isinstance(trained, ClassScores):
+            own = 1 - scores.error / (1 - trained.commonest_share)
+        else:
+            own = 1 - min(scores.error / (target.deviation or 1.0), _HOPELESS) ** 2
+        if part is None or target.name in found.changes:
+            return own
+        rows, usual = self.rows_of(part), self.skill(self.parts[part], target)
+        return (found.new_rows * own + rows * usual) / (found.new_rows + rows)
+
     def headline(self) -> Part:
         """The rows whose scores say most about new ones."""
         validation = self.parts.get(Part.VALIDATION)
         if Part.CROSS_VALIDATION not in self.parts:
             return Part.VALIDATION if validation and validation.new_rows else Part.TRAIN
         has_enough = validation is not None and validation.new_rows >= min(
-            validation.rows, _FEW_ROWS
+            validation.rows, FEW_ROWS
         )
         return Part.VALIDATION if has_enough else Part.CROSS_VALIDATION
 

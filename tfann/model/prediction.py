@@ -16,7 +16,7 @@ from tfann.tables.table import Table
 from tfann.tables.write import Block, rounded
 from tfann.text import shown
 
-TIME_COLUMN = "time_value"  # in cross_validation.csv
+TIME_COLUMN, HARDER_PREFIX = "time_value", "harder_"  # in cross_validation.csv
 _UNLIKE = "a combination unlike any in training, though each input is in range (a guess)"
 
 
@@ -62,13 +62,6 @@ def prediction_columns(schema: Schema, predicted: np.ndarray) -> dict[str, np.nd
 def measured_name(target: str) -> str:
     """That of a target's column in cross_validation.csv."""
     return f"{target}_measured" if target in ("line", "fold", "predict", TIME_COLUMN) else target
-
-
-def time_input(schema: Schema, named: str | None) -> int | None:
-    """The input that the key `time` names, or else the first date."""
-    places = range(len(schema.inputs))
-    chosen = [i for i in places if schema.inputs[i].name.casefold() == (named or "").casefold()]
-    return next(iter(chosen or [i for i in places if schema.inputs[i].kind is Kind.DATE]), None)
 
 
 def free_name(name: str, taken: set[str]) -> str:

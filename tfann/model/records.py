@@ -14,11 +14,12 @@ class Records:
     held_out: dict[str, Any] | bytes | None = None  # cross_validation.csv's columns, or its content
     trained: TrainedRows | None = None
 
-    def held_out_numbers(self) -> list[np.ndarray]:
-        """A regression's columns in order: line, fold, truths, predictions, perhaps times."""
+    def held_out_numbers(self) -> dict[str, np.ndarray]:
+        """A regression's columns: line, fold, truths, predictions; perhaps times, harder ones."""
         if not isinstance(self.held_out, bytes):
-            return list((self.held_out or {}).values())
+            return self.held_out or {}
         import pyarrow.csv
 
         table = pyarrow.csv.read_csv(io.BytesIO(self.held_out))
-        return [column.cast("float64").to_numpy() for column in table.columns]
+        columns = (column.cast("float64").to_numpy() for column in table.columns)
+        return dict(zip(table.column_names, columns, strict=True))

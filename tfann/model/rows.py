@@ -8,6 +8,7 @@ import numpy as np
 
 from tfann.config.keys import Files
 from tfann.errors import TfannError
+from tfann.model.clock import Clock
 from tfann.notes import note
 from tfann.schema.dataset import read_weights
 from tfann.schema.encoding import Schema
@@ -27,6 +28,8 @@ class Rows:
     weights: np.ndarray
     is_known: np.ndarray  # the model was trained on it
     ranks: np.ndarray  # by which some are kept
+    times: np.ndarray  # NaN where there is none
+    files: np.ndarray  # the name of each one's source
 
     def take(self, rows: np.ndarray) -> "Rows":
         return Rows(*(array[rows] for array in vars(self).values()))
@@ -57,7 +60,12 @@ class TrainedRows:
 
 
 def labelled_blocks(
-    data: Any, schema: Schema, options: Files, weight: str | None, trained: TrainedRows | None
+    data: Any,
+    schema: Schema,
+    options: Files,
+    weight: str | None,
+    trained: TrainedRows | None,
+    clock: Clock | None = None,
 ) -> Iterator[Rows]:
     """The rows that can be predicted, without totals. `weight` is the column of weights."""
     findings, totals, has_labels = Findings(), Totals(), False
@@ -70,7 +78,9 @@ def labelled_blocks(
             note(f"{name_of(data)} has no column {shown(weight)}, so its rows weigh the same.")
         has_labels |= is_labelled.any()
         is_known = trained.among(values, truth) if trained else np.zeros(len(table), bool)
-        rows = Rows(values, truth, table.lines, weights, is_known, table.lines)
+        times = clock.times(table, values, options) if clock else np.full(len(table), np.nan)
+        files = np.full(len(table), table.source.name, object)
+        rows = Rows(values, truth, table.lines, weights, is_known, table.lines, times, files)
         is_usable = is_labelled & (weights > 0) & ~schema.unusable(values)
         yield rows if is_usable.all() else rows.take(is_usable)
     findings.report()

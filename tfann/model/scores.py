@@ -7,7 +7,7 @@ import numpy as np
 from tfann.schema.encoding import Schema
 
 _LEAST_PROBABILITY = 1e-15  # keeps one impossible label from making the log loss infinite
-_LEAST_USEFUL_R2 = 0.01
+LEAST_USEFUL_SKILL = 0.01
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class RegressionScores:
     r2: float | None = None
     accuracy: float | None = None
     bias: float | None = None  # the mean of predicted minus measured
+    largest_error: float | None = None
 
     def measures(self) -> dict[str, float | None]:
         return {"rmse": self.rmse, "mae": self.mae, "r2": self.r2, "accuracy": self.accuracy}
@@ -34,7 +35,7 @@ class RegressionScores:
 
     @property
     def is_useless(self) -> bool:
-        return self.r2 is not None and self.r2 < _LEAST_USEFUL_R2
+        return self.r2 is not None and self.r2 < LEAST_USEFUL_SKILL
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class _ErrorSums:
     def __init__(self, precision: float) -> None:
         self.precision = precision
         self.origin: float | None = None  # keeps the sums of squares exact for large values
-        self.sums = np.zeros(7)
+        self.sums, self.largest = np.zeros(7), 0.0
 
     def add(self, predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> None:
         known = ~np.isnan(truth) & ~np.isnan(predicted)
@@ -80,6 +81,7 @@ class _ErrorSums:
             self.origin = truth[known][0]
         errors, offsets = (predicted - truth)[known], truth[known] - self.origin
         sizes, weights = np.abs(errors), weights[known]
+        self.largest = max(self.largest, float(sizes.max()))
         with np.errstate(over="ignore", invalid="ignore"):
             terms = (1, errors**2, sizes, sizes < self.precision, errors, offsets, offsets**2)
             self.sums += [(weights * term).sum() for term in terms]
@@ -95,6 +97,7 @@ class _ErrorSums:
             r2=1 - squares / spread if spread > 0 else None,
             accuracy=close / count,
             bias=signed / count,
+            largest_error=self.largest,
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.model.activations import OUTPUT_RANGES
-from tfann.notes import note
+from tfann.notes import note, one_of_each_kind
 from tfann.schema.constraints import directions, with_limits
 from tfann.schema.encoding import (
     ARRAYS,
@@ -171,10 +171,12 @@ def fit_schema(found: Survey, config: Config, may_log: bool) -> Schema:
     inputs = [replace(p, column=replace(p.column, direction=signs.get(p.index, 0))) for p in inputs]
     targets = found.with_role(Role.TARGET)
     may_code = config.chooses_networks and not config.classifies
+    with one_of_each_kind([profile.column.name for profile in targets]):
+        columns = tuple(_target(found, profile, config) for profile in targets)
     return Schema(
         inputs=tuple(profile.column for profile in inputs),
         features=tuple(f for i, p in enumerate(inputs) for f in _features(i, p, config, may_code)),
-        targets=tuple(_target(found, profile, config) for profile in targets),
+        targets=columns,
         columns=tuple(found.table.names),
         missing=config.missing,
         detection_limit=config.detection_limit,

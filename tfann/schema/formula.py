@@ -38,6 +38,13 @@ _SPELLINGS = {
 }
 _SUMS, _PRODUCTS = ("+", "-"), ("*", "/")
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_TESTS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+}
 _DEEPEST = 40
 
 
@@ -107,6 +114,10 @@ class Comparison:
     left: Formula
     sign: str
     right: Formula
+
+    def holds(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Not where a side has no value."""
+        return _TESTS[self.sign](self.left(values, outputs), self.right(values, outputs))
 
 
 def constant(value: float) -> Formula:

@@ -28,6 +28,15 @@ def whole(given: Any, role: str) -> int:
     return int(given)
 
 
+def texts_of(given: Any, key: str) -> list[str]:
+    """One text stands for a list of one, and None for none."""
+    is_many = np.iterable(given) and not isinstance(given, str)
+    texts = list(given) if is_many else [] if given is None else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise TfannError(f"`{key}` is {shown(given)}; expected a text, or a list of them.")
+    return texts
+
+
 def position(name: Any, names: Sequence[str], role: str) -> int:
     index = find(name := str(name), names)
     if index is None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tfann import limits
 from tfann.config.keys import Config
 from tfann.errors import TfannError
-from tfann.notes import note
+from tfann.notes import note, one_of_each_kind
 from tfann.schema.counters import is_counter
 from tfann.schema.encoding import Column, Kind
 from tfann.schema.profile import Profile
@@ -90,10 +90,13 @@ def check(found: Survey, config: Config, is_training: bool = True) -> None:
                 raise TfannError(profile.problem)
         if reason.role is Role.IGNORED and reason not in _AS_ASKED:
             left_out.setdefault(reason, []).append(shown(profile.column.name))
-    for profile in used:
-        is_awaited = not is_training and profile.missing and profile.index in found.named["target"]
-        for remark in profile.remarks[1 if is_awaited else 0 :]:  # the first is of the gaps
-            note(remark)
+    with one_of_each_kind([profile.column.name for profile in found.with_role(Role.TARGET)]):
+        for profile in used:
+            is_awaited = (
+                not is_training and profile.missing and profile.index in found.named["target"]
+            )
+            for remark in profile.remarks[1 if is_awaited else 0 :]:  # the first is of the gaps
+                note(remark)
     if is_training and (dropped := len(found.table) - len(found.kept)):
         note(f"Left out {counted(dropped, 'row')} with no target or a weight of 0.")
     for reason, names in left_out.items():

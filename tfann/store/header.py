@@ -165,7 +165,7 @@ def scores_json(scores: TargetScores) -> Json:
             entries[target] |= {"confusion": own.confusion, "classes": list(own.classes)}
             entries[target]["commonest_share"] = own.commonest_share
         else:
-            entries[target]["bias"] = own.bias
+            entries[target] |= {"bias": own.bias, "largest_error": own.largest_error}
     return entries
 
 
@@ -180,7 +180,12 @@ def _scores(entry: Json) -> Scores:
             entry["commonest_share"],
         )
     return RegressionScores(
-        entry["rmse"], entry["mae"], entry["r2"], entry["accuracy"], entry["bias"]
+        entry["rmse"],
+        entry["mae"],
+        entry["r2"],
+        entry["accuracy"],
+        entry["bias"],
+        entry.get("largest_error"),
     )
 
 
@@ -289,6 +294,7 @@ def assessment_json(found: Assessment) -> Json:
         "new": found.new and scores_json(found.new),
         "wild_lines": list(found.wild_lines),
         "without_wild": found.tame and scores_json(found.tame),
+        "changes": found.changes,
     }
 
 
@@ -300,6 +306,7 @@ def read_assessment(entry: Json, scores: Json) -> Assessment:
         new=entry["new"] and read_scores(entry["new"]),
         wild_lines=tuple(entry["wild_lines"]),
         tame=entry["without_wild"] and read_scores(entry["without_wild"]),
+        changes=entry["changes"],
     )
 
 

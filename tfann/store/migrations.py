@@ -135,6 +135,8 @@ def _from_4(header: Header, arrays: Arrays) -> None:
     header["outcome"] |= {"advice": "", "bounds": {}}
     header["outcome"]["used_keras"] = header["outcome"]["optimizer"] != "lm"
     _fields_for_prose(header["outcome"])
+    for scored in header["outcome"]["scored"].values():
+        scored["changes"] = {}
     header["formula"], header["pairings"] = None, []
     for column in (*header["schema"]["inputs"], *header["schema"]["targets"]):
         low, high = column["low"], column["high"]  # a marker near them is now a number

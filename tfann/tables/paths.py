@@ -114,3 +114,8 @@ def is_part_of(file: Path, table: Path) -> bool:
         return any(file.samefile(part) for part in _parts(table))
     planned = file.resolve()
     return any(part.resolve() == planned for part in _parts(table, planned))
+
+
+def file_names(data: Any) -> str:
+    """Without their folders, for a text that is handed on."""
+    return ", ".join(path.name for path in paths_of(data)) or "the given data"

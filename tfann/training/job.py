@@ -21,6 +21,7 @@ from tfann.errors import SettingError, TfannError
 from tfann.evaluation.scoring import evaluate, held_out_columns
 from tfann.evaluation.uncertainty import fit_intervals
 from tfann.laws.fitting import FormulaSettings, fit_formula
+from tfann.model.clock import Clock
 from tfann.model.fitted import Fitted
 from tfann.model.outcome import Outcome, Rival
 from tfann.model.pairings import find_pairings
@@ -29,7 +30,7 @@ from tfann.model.region import fit_region
 from tfann.model.rows import TrainedRows, labelled_blocks
 from tfann.model.tie_search import find_ties
 from tfann.model.typical import fit_quantiles
-from tfann.notes import announce
+from tfann.notes import announce, one_of_each_kind
 from tfann.schema.dataset import digest
 from tfann.schema.encoding import Schema
 from tfann.schema.folds import row_hashes
@@ -188,8 +189,12 @@ def fit_model(
             selection.problem.data,
             _trained_rows(selection.problem, selection.untrained),
         )
-        blocks = labelled_blocks(path, schema, config, config.weight, trained) if path else None
-        found = evaluate(selection, blocks, session)
+        clock = Clock(schema, config.time)
+        blocks = (
+            labelled_blocks(path, schema, config, config.weight, trained, clock) if path else None
+        )
+        with one_of_each_kind([target.name for target in schema.targets]):
+            found = evaluate(selection, blocks, clock, session)
         region, ties = fit_region(schema, data.x), find_ties(schema.inputs, data.values)
         intervals: tuple[tuple[Any, ...], tuple[Any, ...]] = (), ()
         if found.held and not schema.classes:
@@ -221,4 +226,4 @@ def fit_model(
         outcome,
         resume,
     )
-    return fitted, Records(held_out_columns(selection, config.time), trained)
+    return fitted, Records(held_out_columns(selection, config.time, found.harder), trained)
