@@ -152,8 +152,8 @@ def test_a_log_with_a_numeric_clock_is_in_time_too_but_a_kinetic_curve_is_not():
 
 def test_validate_does_not_warn_of_an_error_that_training_foresaw():
     model = tfann.train(specimens("only named"), **CROSSED)
-    notes = " ".join(model.validate(specimens("only named", first=100))["notes"])
-    assert "batch" in notes and "WARNING" not in notes
+    found = model.validate(specimens("only named", first=100))
+    assert "for a new" in found["verdict"]["y"] and "WARNING" not in str(found["notes"])
 
 
 def test_a_full_design_of_categories_is_scored_on_its_repeats():

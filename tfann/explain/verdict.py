@@ -139,29 +139,23 @@ class _Case:
         return harder if harder.case.is_binding or is_lost else None
 
     def _beside(self, harder: Harder, opening: str, own: str, skill: float) -> Verdict:
-        scores, (words, style) = harder.scores[self._name], self._grade(skill, self._scores)
-        (hard_words, hard_style), hard = (
-            self._grade(scores.skill, scores),
-            self._figures(scores, True),
-        )
-        own, remedy = (
-            own + (" between known rows" if self._is_folded else ""),
-            _sentence(harder.remedy),
-        )
+        """`own` are the figures of the usual rows."""
+        scores, remedy = harder.scores[self._name], _sentence(harder.remedy)
+        words, style = self._grade(skill, self._scores)
+        hard_words, hard_style = self._grade(scores.skill, scores)
+        hard = self._figures(scores, with_r2=True)
+        own += ", between known rows" if self._is_folded else ""
         is_harder = (scores.error or 0) > _HARDER * (self._scores.error or 0)
         if harder.case.is_binding and is_harder and self._part:
             gist = f"The model predicts {{}} {hard_words} {harder.words}"
-            text = f"The model predicts {self._name} {hard_words} {harder.words} ({hard}), against {own}."
+            text = f"{gist.replace('{}', self._name, 1)} ({hard}), against {own}."
             return Verdict(text, hard_style, gist, remedy, rests_on_harder=True)
-        is_lower = is_harder and scores.skill < skill and hard_words != words
-        rest = (
-            f"but {hard_words} {harder.words} ({hard})"
-            if is_lower
-            else f"and {harder.words} gets {hard}"
-        )
-        style = "fair" if style == "good" and is_lower and hard_style != "good" else style
-        text = f"{opening} {self._name} {words} ({own}), {rest}."
-        return Verdict(text, style, f"{opening} {{}} {words}", remedy, is_lower)
+        text, gist = f"{opening} {self._name} {words} ({own})", f"{opening} {{}} {words}"
+        if not (is_harder and scores.skill < skill and hard_words != words):
+            return Verdict(f"{text}, and {harder.words} gets {hard}.", style, gist, remedy)
+        style = "fair" if style == "good" and hard_style != "good" else style
+        text += f", but {hard_words} {harder.words} ({hard})."
+        return Verdict(text, style, gist, remedy, rests_on_harder=True)
 
     def _unknown(self, why: str, remedy: str) -> Verdict:
         gist = "How well the model predicts {} on new rows is not known"
@@ -235,6 +229,6 @@ def in_brief(found: dict[str, Verdict]) -> list[Verdict]:
     return [
         found[names[0]]
         if len(names) == 1
-        else replace(found[names[0]], finding=gist.replace("{}", listed(names, 30)) + ".")
+        else replace(found[names[0]], finding=gist.replace("{}", listed(names, 30), 1) + ".")
         for (gist, _), names in groups.items()
     ]

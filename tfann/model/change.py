@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from tfann.model.assessment import Assessment
-from tfann.model.outcome import Case, Evaluation, Part
+from tfann.model.outcome import FEW_ROWS, Case, Evaluation, Part
 from tfann.model.rows import Rows
 from tfann.model.scores import ClassScores, RegressionScores
 from tfann.schema.encoding import Column, Schema
@@ -17,7 +17,7 @@ from tfann.text import counted, number
 _BY_CHANCE, _AT_A_CUT = 0.01, 0.0003
 _CLEARLY, _PLAINLY = 1.25, 3  # times the usual error: beyond chance, and whatever the chance
 _LEAST_OFFSET = 0.2  # of the usual error
-_OWN_OFFSET = 0.65  # the weight of what a model's own offset may be, from the rows it learned on
+_OWN_OFFSET = 0.4  # the weight of the offset that a model has from the rows that it learned on
 _FORESEEN = 1.5  # times the error for related rows, which is only a guide
 # Of the errors' variance, what rows may share: alike ones, and those of a few specimens.
 _SHARED_IF_ALIKE, _SHARED_BY_SPECIMENS = 0.25, 0.5
@@ -58,13 +58,13 @@ class _Expectation:
         alike = max(1 - 2 * min(found.predicted.var() / spread, 1), 0) ** 2
         if self.target.log:  # where errors grow with the value
             errors = np.log(found.predicted / found.truth.clip(np.finfo(float).tiny))
-            usual, alike = usual / (self.target.deviation or 1), 0
-        shared = max(self.shared, _SHARED_IF_ALIKE * alike)
+            alike = 0
+            usual = errors.std() if count >= FEW_ROWS else usual / (self.target.deviation or 1)
+        shared, persistence = max(self.shared, _SHARED_IF_ALIKE * alike), _persistence(errors)
         scale, mean = max(errors.std(), usual), errors.mean()
-        doubt = scale**2 * max(shared, min(_persistence(errors) / count, 1))
-        least = limit * np.sqrt(
-            max(doubt + (_OWN_OFFSET * usual) ** 2 / self.rows, usual**2 / self.rows)
-        )
+        doubt = scale**2 * max(shared, min(persistence / count, 1))
+        own = usual**2 * persistence / self.rows
+        least = limit * np.sqrt(max(doubt + _OWN_OFFSET * own, own))
         if (
             abs(mean) <= max(least, _LEAST_OFFSET * usual)
             or abs(found.errors.mean()) <= self.allowed
