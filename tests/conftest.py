@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import FULL_BATCH, QUICK, ROOT, Ran, process, smooth, weights_of
+from helpers import FULL_BATCH, QUICK, ROOT, Ran, process, program, smooth, weights_of
 from threadpoolctl import threadpool_limits
 
 import tfann
@@ -64,3 +64,13 @@ def alone():
     """The weights of FULL_BATCH on t.csv, from one plain process."""
     smooth(241).to_csv("t.csv", index=False)  # an odd count, so that the shares differ
     return weights_of(tfann.train("t.csv", **FULL_BATCH))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    with sync_playwright() as playwright:
+        path = program("chromium", "google-chrome")
+        yield playwright.chromium.launch(executable_path=path, args=flags)

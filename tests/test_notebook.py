@@ -1,4 +1,4 @@
-import shutil
+import warnings
 
 import nbformat
 import numpy as np
@@ -14,8 +14,7 @@ import tfann
 X, Y = smooth()[["a", "b", "c"]], smooth().eval("2 * a - b")
 
 
-def test_the_documented_notebook_in_a_jupyter_kernel(demo, monkeypatch):
-    shutil.copytree(demo, "configs")
+def test_the_documented_notebook_in_a_jupyter_kernel(monkeypatch):
     monkeypatch.setenv("JUPYTER_DATA_DIR", "no-kernels")  # so that it is this Python's own
     sources = [code for _, code in code_blocks(ROOT / "docs" / "notebooks.md")]
     book = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
@@ -27,7 +26,7 @@ def test_the_documented_notebook_in_a_jupyter_kernel(demo, monkeypatch):
     )[1]
     client.execute()
     pages = [own.get("text/html", "") for own in shown]
-    assert sum("<progress" in page for page in pages) >= 1
+    assert next(filter(None, pages)).startswith("starting <progress")
     assert any("predicts y very well" in page and "<table>" in page for page in pages)
     assert any("measured y" in own.get("image/svg+xml", "") for own in shown)
     kept = [output for cell in book.cells for output in cell.outputs]
@@ -96,3 +95,12 @@ def test_each_kind_of_plot(saved):
     )
     with pytest.raises(tfann.TfannError, match="Did you mean 'parity'"):
         model.plot("partiy")
+
+
+def test_plots_of_inputs_need_no_target_and_say_which_target_they_are_of():
+    model = plane(X.assign(y=Y, z=X.c), target=["y", "z"], folds=3)
+    assert {axes.get_title() for axes in model.plot("responses", X).axes} == {"y", "z"}
+    assert model.importance(X.to_numpy()).z.idxmax() == "c"
+    with warnings.catch_warnings(action="ignore"):  # that there is no screen
+        (figure := model.plot("parity")).show()
+    assert figure.canvas.manager is not None

@@ -49,6 +49,11 @@ class Progress:
             status += f"  accuracy {accuracy:.3f}"
         self._show(run, step, steps, status)
 
+    def show_start(self) -> None:
+        """A notebook's cell would stay blank while the table is read and libraries load."""
+        if in_notebook():
+            self._display({"text/html": "starting <progress></progress>"})
+
     def show_share(self, share: float) -> None:
         self.share = max(self.share, share)
         self._show("training", int(100 * self.share), 100, f"{self.share:.0%}")

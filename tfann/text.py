@@ -2,9 +2,11 @@
 
 import math
 import re
+import textwrap
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from os.path import commonprefix
 
 _LONGEST_QUOTE = 70
 
@@ -69,3 +71,28 @@ def percent(share: float) -> str:
     """Only all is 100%, and only none is 0%."""
     text = f"{100 * share:.3g}"
     return f"{100 * share:.6g}%" if text == "100" and share < 1 else f"{text}%"
+
+
+def wrapped(name: str, most: int) -> str:
+    """Whole, in lines of about `most` cells. A number stays beside the word before it."""
+    name = re.sub(r" (?=\S{1,2}$|\d)", "\0", printable(name))
+    lines = textwrap.wrap(name, max(most * len(name) // (width(name) or 1), 1))
+    return "\n".join(lines).replace("\0", " ")
+
+
+def told_apart(names: Sequence[str], most: int) -> list[str]:
+    """Cut short, but not where they differ."""
+    labels = [short(name, most) for name in names]
+    for label in set(labels):
+        alike = sorted({name for name, own in zip(names, labels, strict=True) if own == label})
+        if len(alike) > 1:
+            shared = len(commonprefix(alike))
+            start = max(
+                len(re.sub(r"[^\W_]*[\W_]?[^\W_]*$", "", alike[0][:shared])), shared - most // 2, 1
+            )
+            ends = told_apart([name[start:] for name in alike], most) if shared else alike
+            whole = {
+                name: f"{label[: most // 3]}…{end}" for name, end in zip(alike, ends, strict=True)
+            }
+            labels = [whole.get(name, own) for name, own in zip(names, labels, strict=True)]
+    return labels

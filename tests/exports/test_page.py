@@ -9,21 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import QUICK, mixture, plane, program, smooth
-from playwright.sync_api import sync_playwright
 
 import tfann
 from tfann.exports import page as page_format
 
 NAME = "</script><img src=x onerror=alert(1)> the temperature at the second exchanger's inlet"
 LEVELS = ["<b>steel</b>", "=1+1", "__proto__"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    flags = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        path = program("chromium", "google-chrome")
-        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture
@@ -80,7 +71,11 @@ def numbers_in(text):
 def pasted(page, text):
     page.locator("#paste").fill(text)
     page.wait_for_selector("#found:not([hidden])")
-    return pd.read_csv(io.StringIO(page.locator("#copy").input_value()), sep="\t")
+    names = page.locator("#results th").all_inner_texts()[1:]
+    lines = page.locator("#copy").input_value().split("\n")
+    assert len(lines) == len(text.rstrip().splitlines())  # so each lands beside its own row
+    has_names = "no names" not in page.locator("#pasted").inner_text()
+    return pd.read_csv(io.StringIO("\n".join(lines)), sep="\t", names=None if has_names else names)
 
 
 def test_the_keyboard_moves_the_prediction_its_interval_curves_and_bars(opened, model):
@@ -198,6 +193,93 @@ def test_a_mixture_keeps_its_sum(opened):
     page.locator("#ties").uncheck()
     page.locator("#input-2").fill("50")
     assert "Outside the data" in page.locator("#sign").inner_text()
+
+
+def test_rounding_and_an_empty_part_do_not_break_a_mixture(opened):
+    parts = np.random.default_rng(0).dirichlet([0.4] * 3, 200).round(4)[:, :2] * 100
+    frame = pd.DataFrame(parts, columns=["a", "b"]).eval("c = 100 - a - b").query("c > -1e-9")
+    frame["c"] = frame.c.clip(0.002)  # which the page prints as 0
+    model = plane(frame.eval("y = a + 2 * b"))
+    page = opened(model)
+    page.locator("#input-0").fill("31.7")
+    assert all(len(text) <= 5 for text in point_of(page, model).values())
+    for index, text in enumerate(["60", "40"]):
+        page.locator(f"#input-{index}").fill(text)
+    assert point_of(page, model)["c"] == "0" and "Outside" not in page.locator("#sign").inner_text()
+    page.locator("#input-1").fill("")
+    assert page.locator("#input-1").get_attribute("placeholder") == "40"
+    assert float(page.locator("#answer strong").inner_text()) == pytest.approx(140, abs=0.1)
+
+
+def test_the_ends_of_ranges_as_printed_are_inside(opened):
+    frame = smooth().assign(b=pd.date_range("2024-03-01 09:30", periods=240, freq="7h"))
+    page = opened(plane(frame.eval("a = a * 1.2345678 + 0.00004")))
+    for index in (0, 1):
+        for end in page.locator(".ends").nth(index).locator("small").all_inner_texts():
+            page.locator(f"#input-{index}").fill(end)
+            assert "was only" not in page.locator("#sign").inner_text()
+
+
+def test_a_category_that_is_usually_blank_starts_so(opened):
+    pool = np.resize([None] * 10 + ["good", "fair"], 240)
+    model = plane(smooth().assign(c=pool, y=lambda f: f.a + 50 * f.c.notna()))
+    page = opened(model)
+    assert (
+        point_of(page, model)["c"] == "(blank)" and "Within" in page.locator("#sign").inner_text()
+    )
+    assert float(page.locator("#answer strong").inner_text()) == pytest.approx(1, abs=0.2)
+    page.locator("#input-2").select_option(label="good")
+    assert float(page.locator("#answer strong").inner_text()) == pytest.approx(51, abs=0.2)
+    for at in ({"a": 1}, {"a": 1, "c": ""}):
+        assert model.what_if(at).predict[0] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%m/%d/%Y", "%d-%b-%y"])
+def test_dates_and_percentages_are_as_they_were_trained(opened, form):
+    days, share = pd.date_range("2024-03-20", periods=40), smooth(40).a / 2
+    frame = pd.DataFrame({"day": days.strftime(form), "share": share.map("{:.1%}".format)})
+    model = plane(frame.assign(y=np.arange(40) + 100 * share))
+    page = opened(model)
+    page.locator("input[type=range]").first.press("ArrowRight")
+    point = point_of(page, model)
+    assert len(point["day"]) == 10 and point["share"].endswith("%")
+    found = pasted(page, frame.to_csv(sep="\t", index=False))
+    assert found.y.tolist() == pytest.approx(model.predict(frame), abs=0.01)
+    page.locator("#input-0").fill(frame.day[14])
+    page.locator("#input-1").fill("50")
+    assert float(page.locator("#answer strong").inner_text()) == pytest.approx(64, abs=0.1)
+
+
+def test_a_tiny_prediction_a_missing_interval_and_the_copy_button(opened):
+    page = opened(tfann.train(smooth().eval("y = 2 * a"), formula="k * a"))
+    page.locator("#input-0").fill("2.3e-10")
+    assert page.locator("#answer strong").inner_text() == "4.6e-10"
+    page = opened(plane(smooth()))
+    assert "No interval: the model was not tested" in page.locator("#answer").inner_text()
+    assert "band" not in page.inner_text("body") and "`" not in page.inner_text("body")
+    pasted(page, "1\t1\t1\n0.5\t1\t1")
+    page.get_by_role("button", name="Copy").click()
+    copied = page.locator("#copy").input_value()
+    page.locator("#paste").fill("")
+    page.locator("#paste").press("Control+v")
+    assert page.locator("#paste").input_value() == copied
+
+
+def test_many_long_targets_and_a_long_warning_are_whole_on_a_phone(opened):
+    names = [f"Tensile strength after ageing, direction {n}" for n in range(6)]
+    frame = (
+        smooth().drop(columns="y").assign(**{name: smooth().y + n for n, name in enumerate(names)})
+    )
+    page = opened(plane(frame, target=names, folds=3), width=340)
+    for index in range(3):
+        page.locator(f"#input-{index}").fill("9")
+    hidden = (
+        "own => own.scrollHeight > own.clientHeight + 1 || own.scrollWidth > own.clientWidth + 1"
+    )
+    assert not page.locator("#top div, #top p, #top span").evaluate_all(
+        f"all => all.some({hidden})"
+    )
+    assert page.locator("#top").evaluate("own => getComputedStyle(own).position") == "static"
 
 
 def test_times_in_a_zone(opened):

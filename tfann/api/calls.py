@@ -50,8 +50,7 @@ def _training_data(data: Any, config: Config) -> tuple[Any, Config]:
     return data, read_config(config, train_data_path=paths_of(data) or None)
 
 
-def _watchers(config: Config, stack: ExitStack) -> tuple["Watcher | None", Shares | None]:
-    bar = stack.enter_context(closing(Progress()))
+def _watchers(config: Config, bar: Progress) -> tuple["Watcher | None", Shares | None]:
     if config.chooses_networks:
         return None, bar.show_share
     with_accuracy = config.classifies or config.shown_precision is not None
@@ -98,21 +97,25 @@ def train(
             raise TfannError("Both y and `target` say what to predict. Leave one out.")
         data, settings["target"] = joined(data, y)
     data, config = _training_data(data, read_config(config, **settings))
-    from tfann.training.job import fit_model
-    from tfann.training.preparation import prepared
-    from tfann.training.start_from import going_on
+    has_bar = progress is True or (progress is None and watcher is None and in_notebook())
+    with closing(Progress()) as bar, ExitStack() as stack:
+        if has_bar:
+            bar.show_start()
+        from tfann.training.job import fit_model
+        from tfann.training.preparation import prepared
+        from tfann.training.start_from import going_on
 
-    config, earlier = going_on(config) if config.start_from else (config, None)
-    folder, cluster = config.model_save_path, find_cluster()
-    saves = "model_save_path" in config.places and (cluster is None or cluster.is_chief)
-    with collected_notes() as notes, ExitStack() as stack:
+        config, earlier = going_on(config) if config.start_from else (config, None)
+        folder, cluster = config.model_save_path, find_cluster()
+        saves = "model_save_path" in config.places and (cluster is None or cluster.is_chief)
+        notes = stack.enter_context(collected_notes())
         if saves:
             stack.enter_context(claimed(folder))
         job = stack.enter_context(prepared(data, config, earlier))
         shares = progress if callable(progress) else None
         watch = _told_what_it_asks(watcher) if watcher is not None else None
-        if progress is True or (progress is None and watcher is None and in_notebook()):
-            own, shares = _watchers(config, stack)
+        if has_bar:
+            own, shares = _watchers(config, bar)
             watch = watch or own
         checkpoints, resume_from = folder if saves else None, folder if resume else None
         fitted, records = fit_model(job, config, checkpoints, resume_from, watch, shares)

@@ -418,15 +418,17 @@ class Model:
             self.fitted, self.config, self.records, data, options, Path(output), folder, guard
         )
 
-    def _study(self, data: Any, options: Config) -> "Study":
-        from tfann.explain.evidence import gather
+    def _study(self, data: Any, options: Config, needs_targets: bool = False) -> "Study":
+        from tfann.explain.evidence import gather, unlabelled_values
         from tfann.explain.study import Study
 
-        evidence = None
-        if data is not None:
+        evidence = values = None
+        if data is not None and not needs_targets:
+            values = unlabelled_values(self.fitted.schema, data, options)
+        if data is not None and values is None:
             with collected_notes():
                 evidence = gather(self.fitted, self.config, self.records.trained, data, options)
-        return Study(self.fitted, self.config, self.records, evidence)
+        return Study(self.fitted, self.config, self.records, evidence, values)
 
     def plot(
         self,
@@ -439,14 +441,15 @@ class Model:
         """One `kind` of the report's plots as a Matplotlib figure, for one `target` or for all.
 
         The kinds are "parity", "residuals", "importance", "responses", "interactions",
-        "learning_curve" and "network". `data` has labelled rows; without it, plots show the
-        held-out predictions, or made-up rows.
+        "learning_curve" and "network". `data` needs the targets only for the first two;
+        without it, plots show the held-out predictions, or made-up rows.
         """
-        from tfann.explain.plots import of_kind
+        from tfann.explain.plots import OF_INPUTS, of_kind
 
         targets = range(len(self.targets))
         chosen = targets if target is None else [position(target, self.targets, "target")]
-        return of_kind(kind, self._study(data, read_config(config, **keys)), chosen)
+        study = self._study(data, read_config(config, **keys), kind not in OF_INPUTS)
+        return of_kind(kind, study, chosen)
 
     def importance(
         self, data: Any = None, config: ConfigSource = None, **keys: Any
@@ -454,7 +457,7 @@ class Model:
         """How far predictions move (root mean square) when one input is shuffled among the rows.
 
         Gives a DataFrame with a row for each input, and a column for each target or class. Without
-        the labelled rows `data`, the rows are made up.
+        `data`, the rows are made up.
         """
         import pandas as pd
 

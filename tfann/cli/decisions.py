@@ -9,7 +9,7 @@ import numpy as np
 from tfann.cli.terminal import grid_lines
 from tfann.design.conflict import conflict_text
 from tfann.schema.encoding import Column, Kind, Schema
-from tfann.text import listed, number, short
+from tfann.text import listed, number
 
 _MOST_SIDE_BY_SIDE = 6
 Entry = dict[str, Any]
@@ -39,7 +39,7 @@ def _grid(
             ends = (" to ".join(_cell(end, own) for end in e["intervals"][name]) for e in entries)
             grid.append([f"  {100 * level:g}% interval", *ends])
     for text in first.get("formulas", ()):
-        grid.append([short(text, 40), *(_cell(e["formulas"][text], None) for e in entries)])
+        grid.append([text, *(_cell(e["formulas"][text], None) for e in entries)])
     return grid
 
 

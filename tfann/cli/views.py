@@ -16,7 +16,7 @@ from tfann.schema.constraints import constraint_texts
 from tfann.schema.encoding import Kind
 from tfann.schema.roles import ColumnSummary
 from tfann.store.header import read_assessment
-from tfann.text import counted, listed, number, percent, short
+from tfann.text import counted, listed, number, percent
 
 if TYPE_CHECKING:
     from tfann.explain.explanation import Explanation
@@ -179,8 +179,8 @@ def explanation_lines(found: "Explanation") -> list[str]:
         first, *steps, last = (text.rjust(max(map(len, texts))) for text in texts)
         grid = [
             [
-                short(name, 40),
-                short(value, 24),
+                name,
+                value,
                 step if is_one else step.replace("+", " ", 1),
                 _bar(size, *ends),
             ]

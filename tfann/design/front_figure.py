@@ -8,13 +8,13 @@ import numpy as np
 from tfann.design.answers import Answers
 from tfann.design.goal import Aim
 from tfann.explain.canvas import BLUE, Canvas, Figure, side_by_side
-from tfann.text import short
+from tfann.text import wrapped
 
 _MOST_NUMBERED = 30
 
 
 def _label(aim: Aim) -> str:
-    return f"{short(aim.formula.text, 40)} ({'lower' if aim.sign > 0 else 'higher'} is better)"
+    return wrapped(f"{aim.formula.text} ({'lower' if aim.sign > 0 else 'higher'} is better)", 48)
 
 
 def _panel(answers: Answers, aims: tuple[Aim, Aim]) -> Figure:

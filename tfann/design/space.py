@@ -12,7 +12,7 @@ from tfann.design.goal import Goal, Limit
 from tfann.errors import TfannError
 from tfann.model.pairings import Pairing, Pairings, Setting
 from tfann.model.ties import HELD, Tie, Ties
-from tfann.schema.encoding import Column, Kind, Schema
+from tfann.schema.encoding import Column, Schema
 from tfann.tables.dates import DAY
 from tfann.text import listed
 
@@ -45,7 +45,7 @@ def _within(limit: Limit, least: float, most: float) -> np.ndarray:
 
 def _whole_units(columns: Sequence[Column], most: float) -> tuple[np.ndarray, np.ndarray]:
     """Which inputs come in whole units, and those: days, for dates that had no time of day."""
-    is_daily = np.array([c.kind is Kind.DATE and not c.low % DAY + c.high % DAY for c in columns])
+    is_daily = np.array([column.is_daily for column in columns])
     is_whole = np.array([c.is_whole and c.high - c.low <= most for c in columns])
     return is_whole | (is_daily & (most > 0)), np.where(is_daily, DAY, 1.0)
 

@@ -12,13 +12,15 @@ from typing import Any
 
 import matplotlib
 import matplotlib.figure
+import matplotlib.ticker
 import numpy as np
 from markupsafe import Markup
 
-from tfann.text import short
+from tfann.progress import in_notebook
+from tfann.text import told_apart, wrapped
 
 BLUE, ORANGE, GREY = "#1f6aa5", "#d9772b", "#8a8f98"
-_MARGINS = (0.72, 0.45, 0.2, 0.2)  # inches: left, bottom, right and top
+LINE_INCHES, LETTER_INCHES = 0.15, 0.075
 _ROW_INCHES, _DOTS_PER_INCH = 10, 200
 # Text stays text, so the browser's fonts draw any script, and a $ is not taken for mathematics.
 _STYLE = {
@@ -47,6 +49,20 @@ class Canvas(matplotlib.figure.Figure):
             self.savefig(text, format="svg", metadata=blank)
         return text.getvalue()[text.getvalue().index("<svg") :]
 
+    def show(self, warn: bool = True) -> None:
+        """Matplotlib's own needs a figure that pyplot made."""
+        if in_notebook():
+            from IPython.display import SVG, display
+
+            display(SVG(self._repr_svg_()))
+            return
+        from matplotlib import pyplot
+
+        window = pyplot.figure(figsize=tuple(self.get_size_inches())).canvas
+        window.figure = self
+        self.set_canvas(window)
+        pyplot.show()
+
     def write(self, path: Path) -> None:
         if path.suffix.lower() == ".svg":
             path.write_text(self._repr_svg_(), "utf-8")
@@ -60,24 +76,39 @@ class Figure:
     draw: Callable[[Any], None]  # on Matplotlib's axes
     numbers: dict[str, Any]
     size: tuple[float, float] = (4.2, 3.3)
-    has_plain_axes: bool = False  # with only numbers as ticks
+    title: str = ""
 
     def draw_on(self, axes: Any) -> None:
-        if self.has_plain_axes:
-            axes.locator_params(nbins=5)
-            axes.ticklabel_format(scilimits=(-3, 5))
+        axes.locator_params(nbins=4)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PlainTicks())
         self.draw(axes)
+        if self.title:
+            axes.set_title(wrapped(self.title, int(self.size[0] / LETTER_INCHES) - 10), fontsize=9)
 
     @cached_property
     def svg(self) -> Markup:
         """Matplotlib escapes the text in it."""
-        if not self.has_plain_axes:
-            return Markup(side_by_side([self])._repr_svg_())
-        with _styled():  # fixed margins, since fitting them doubles the time
-            canvas = Canvas(figsize=self.size, layout="none")
-            left, bottom, right, top = np.divide(_MARGINS, self.size * 2)
-            self.draw_on(canvas.add_axes((left, bottom, 1 - left - right, 1 - bottom - top)))
-        return Markup(canvas._repr_svg_())
+        return Markup(side_by_side([self])._repr_svg_())
+
+
+class PlainTicks(matplotlib.ticker.Formatter):
+    """With no factor or offset in a corner, where it would run into the axis's label."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        low, high = self.axis.get_view_interval()
+        value = 0.0 if abs(x) < 1e-9 * abs(high - low) else float(f"{x:.12g}")
+        plain, scientific = (
+            f"{value:.12g}",
+            np.format_float_scientific(value, trim="-", exp_digits=1),
+        )
+        return self.fix_minus(scientific if len(scientific) + 2 < len(plain) else plain)
+
+
+def rows_height(labels: Sequence[str], least: float) -> float:
+    """Inches for a row of each."""
+    lines = max((label.count("\n") + 1 for label in labels), default=1)
+    return len(labels) * max(least, (lines + 0.4) * LINE_INCHES)
 
 
 def side_by_side(figures: Sequence[Figure]) -> Canvas:
@@ -116,9 +147,11 @@ def legend(axes: Any, names: Sequence[str], title: str | None = None) -> None:
     """For the first lines drawn. Matplotlib would hide a name that starts with an underscore."""
     axes.legend(
         axes.lines[: len(names)],
-        [" " + short(name, 14) for name in names],
-        title=title and short(title, 20),
+        [" " + label for label in told_apart(names, 16)],
+        title=title and wrapped(title, 22),
         frameon=False,
         fontsize=7,
         title_fontsize=8,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
     )

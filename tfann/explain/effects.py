@@ -1,13 +1,14 @@
 """Which inputs matter, alone and in pairs, and how the prediction responds to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tfann.explain.additive import Additive
 from tfann.model.fitted import Fitted
 from tfann.schema.encoding import Column
+from tfann.schema.no_readings import is_far
 
 _POINTS, _LEVELS = 30, 12  # of one response curve
 _SURFACE_POINTS, _LINES = 14, 6
@@ -92,6 +93,12 @@ def _sweep(fitted: Fitted, values: np.ndarray, index: int, points: int, most: in
     settings = np.unique(own[np.isfinite(own)])
     if len(settings) <= most and {column.low, column.high} <= set(settings):
         return Sweep(index, column, settings, True)
+    if (
+        len(settings) > 1
+        and not column.log
+        and is_far(np.array([column.low, column.high]), *settings[[0, -1]]).any()
+    ):
+        column = replace(column, low=settings[0], high=settings[-1])  # a wild cell set its range
     return Sweep(index, column, column.spread(np.linspace(0, 1, points)), False)
 
 

@@ -1,5 +1,6 @@
 """The labelled rows that a report plots: scored in full, and sampled for the figures."""
 
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from tfann.config.keys import Config
+from tfann.errors import TfannError
 from tfann.model.assessment import Assessment
 from tfann.model.clock import clock_of
 from tfann.model.fitted import Fitted
 from tfann.model.outcome import Part
 from tfann.model.rows import Rows, TrainedRows, keep_lowest, labelled_blocks
 from tfann.model.validation import Validator, note_misleading_rows, warn_of_changes
-from tfann.notes import note
+from tfann.notes import muted, note
 from tfann.schema.dataset import digest
-from tfann.schema.encoding import Column
+from tfann.schema.encoding import Column, Schema
+from tfann.schema.findings import Findings
+from tfann.schema.matching import input_values, named_blocks
 from tfann.tables.paths import file_names, paths_of
 
 PLOTTED, WORST = 2000, 10
@@ -29,6 +33,7 @@ class Evidence:
     assessment: Assessment
     is_training_table: bool  # all of its rows were trained on
     was_scored: bool  # by training, as its validation table
+    has_several_files: bool
     coverage: dict[str, float]
     clock: Column | None  # of the rows' times
     sample: Rows  # new rows, if it has any
@@ -73,11 +78,13 @@ def gather(
     schema, clock = fitted.schema, clock_of(fitted.schema, config, options)
     validator = Validator(schema, config.precision)
     worst: list[Rows | None] = [None for _ in schema.targets]
+    files: set[str] = set()
     whole: list[Rows] = []  # while it is small enough to be the training table
     count, spreads = 0, np.array([[target.deviation or 1.0] for target in schema.targets])
     for rows in labelled_blocks(data, schema, options, config.weight, trained, clock):
         predicted, count = fitted.predict(rows.values), count + rows.values.size
         validator.add(rows, predicted)
+        files.update(rows.files[:1])
         last = np.where(rows.is_known, _LAST, 0)
         ranks = last - np.arctan(_misses(predicted, rows.truth, bool(schema.classes)).T / spreads)
         worst = [keep_lowest(w, rows, own, WORST) for w, own in zip(worst, ranks, strict=True)]
@@ -107,8 +114,32 @@ def gather(
         found,
         is_training_table,
         was_scored,
+        len(files) > 1,
         validation.coverage,
         clock.column,
         kept[0],
         kept[1:],
     )
+
+
+def unlabelled_values(schema: Schema, data: Any, options: Config) -> np.ndarray | None:
+    """Those of its first rows, if the table lacks a target."""
+    with muted(), closing(named_blocks(data, schema, options, keeps_empty_rows=False)) as blocks:
+        table = next(blocks)
+    if all(table.find(target.name, schema.columns) is not None for target in schema.targets):
+        return None
+    values = input_values(table, schema, options, Findings())
+    values = values[~schema.unusable(values)]
+    return values[np.random.default_rng(0).permutation(len(values))[:PLOTTED]]
+
+
+def training_rows(fitted: Fitted, config: Config) -> Rows | None:
+    """If they are few, and their table can still be read."""
+    paths = config.train_data_path
+    if fitted.outcome.rows > PLOTTED or not paths or not all(path.exists() for path in paths):
+        return None
+    found = None
+    with muted(), suppress(TfannError):
+        for rows in labelled_blocks(paths, fitted.schema, config, config.weight, None):
+            found = keep_lowest(found, rows, rows.lines, PLOTTED)
+    return found

@@ -4,14 +4,28 @@ from typing import Any
 
 import numpy as np
 
-from tfann.explain.canvas import BLUE, GREY, ORANGE, Figure, dots, legend, logarithmic
+from tfann.explain.canvas import (
+    BLUE,
+    GREY,
+    LETTER_INCHES,
+    LINE_INCHES,
+    ORANGE,
+    Figure,
+    PlainTicks,
+    dots,
+    legend,
+    logarithmic,
+    rows_height,
+)
 from tfann.explain.effects import Surface, Sweep
 from tfann.model.network import Network
 from tfann.schema.encoding import Column, Kind
 from tfann.tables.dates import DAY
-from tfann.text import short
+from tfann.text import told_apart, width, wrapped
 
 MOST_BARS = 15
+_ACROSS, _UPWARDS, _SMALL = 44, 34, 28  # letters in a line of an axis's label
+_TICK, _TICKS = 14, 28  # letters in a level's label, and in all that fit side by side
 
 
 def parity(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
@@ -19,34 +33,34 @@ def parity(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
         ends = [np.min([truth, predicted]), np.max([truth, predicted])]
         axes.plot(ends, ends, color=GREY, linewidth=1)
         dots(axes, truth, predicted)
-        axes.set(xlabel=f"measured {short(target.name)}", ylabel="predicted")
+        axes.set(xlabel=wrapped(f"measured {target.name}", _ACROSS), ylabel="predicted")
         if target.log and ends[0] > 0:
             logarithmic(axes, "x")
             logarithmic(axes, "y")
 
-    return Figure(draw, {"measured": truth, "predicted": predicted}, has_plain_axes=not target.log)
+    return Figure(draw, {"measured": truth, "predicted": predicted})
 
 
 def residuals(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
     def draw(axes: Any) -> None:
         axes.axhline(0, color=GREY, linewidth=1)
         dots(axes, predicted, predicted - truth)
-        axes.set(xlabel=f"predicted {short(target.name)}", ylabel="predicted − measured")
+        axes.set(xlabel=wrapped(f"predicted {target.name}", _ACROSS), ylabel="predicted − measured")
 
-    return Figure(
-        draw, {"predicted": predicted, "residual": predicted - truth}, has_plain_axes=True
-    )
+    return Figure(draw, {"predicted": predicted, "residual": predicted - truth})
 
 
 def drift(column: Column, times: np.ndarray, errors: np.ndarray) -> Figure:
     def draw(axes: Any) -> None:
         axes.axhline(0, color=GREY, linewidth=1)
         dots(axes, times, errors)
-        axes.set(xlabel=short(column.name), ylabel="predicted − measured")
+        axes.set(xlabel=wrapped(column.name, _ACROSS), ylabel="predicted − measured")
         if column.kind is Kind.DATE and np.isfinite(times).any():
             ticks = np.linspace(np.nanmin(times), np.nanmax(times), 3)
             digits = 10 if np.ptp(ticks) > 5 * DAY else 16  # the day, or the minute too
-            axes.set_xticks(ticks, [column.show(tick)[:digits] for tick in ticks])
+            axes.set_xticks(
+                ticks, [column.show(tick)[:digits].replace(" ", "\n") for tick in ticks]
+            )
 
     shown = times if column.kind is Kind.NUMBER else list(map(column.show, times))
     return Figure(draw, {"time": shown, "residual": errors})
@@ -68,7 +82,6 @@ def learning_curve(history: np.ndarray, summed_rows: int) -> Figure:
             axes.plot(step[is_known], held[is_known], color=ORANGE, label="held-out loss")
             axes.legend(frameon=False)
         axes.set(xlabel="step", ylabel="loss for each row (scaled units)")
-        axes.locator_params(axis="x", nbins=5)
         if (loss > 0).all():
             logarithmic(axes, "y")
 
@@ -78,13 +91,15 @@ def learning_curve(history: np.ndarray, summed_rows: int) -> Figure:
 def importance(names: list[str], moves: np.ndarray, unit: str) -> Figure:
     order = np.argsort(-moves, kind="stable")
     top = order[:MOST_BARS]
+    labels = [wrapped(label, _SMALL) for label in told_apart([names[i] for i in top], 3 * _SMALL)]
 
     def draw(axes: Any) -> None:
         axes.barh(range(len(top)), moves[top], color=BLUE, height=0.65)
-        axes.set_yticks(range(len(top)), [short(names[i], 24) for i in top])
-        axes.set(xlabel=f"change in {short(unit, 24)}", ylim=(len(top) - 0.4, -0.6))
+        axes.set_yticks(range(len(top)), labels)
+        axes.set(xlabel=wrapped(f"change in {unit}", _SMALL - 4), ylim=(len(top) - 0.4, -0.6))
 
-    return Figure(draw, {"input": [names[i] for i in order], "change": moves[order]})
+    size = 4.2, max(3.3, 1 + rows_height(labels, 0))
+    return Figure(draw, {"input": [names[i] for i in order], "change": moves[order]}, size)
 
 
 def _places(sweep: Sweep, values: np.ndarray) -> np.ndarray:
@@ -95,21 +110,36 @@ def _places(sweep: Sweep, values: np.ndarray) -> np.ndarray:
     return np.where(is_shown, np.searchsorted(sweep.settings, values), np.nan)
 
 
-def _input_axis(axes: Any, which: str, sweep: Sweep) -> None:
+def _ticks(sweep: Sweep) -> tuple[np.ndarray, list[str]]:
     column, settings = sweep.column, sweep.settings
-    axes.set(**{f"{which}label": short(column.name)})
+    ticks = settings if sweep.is_discrete else settings[[0, len(settings) // 2, -1]]
+    digits = 10 if column.kind is Kind.DATE and np.ptp(ticks) > 5 * DAY else None
+    return ticks, told_apart([column.show(tick)[:digits] for tick in ticks], _TICK + 2)
+
+
+def _are_crowded(labels: list[str]) -> bool:
+    return (max(map(width, labels)) + 1) * len(labels) > _TICKS
+
+
+def _room_below(sweep: Sweep) -> float:
+    """The inches that a long name, or ticks on end, take."""
+    labels = _ticks(sweep)[1] if sweep.is_discrete or sweep.column.kind is not Kind.NUMBER else [""]
+    turned = LETTER_INCHES * max(map(width, labels)) if _are_crowded(labels) else 0
+    return turned + LINE_INCHES * wrapped(sweep.column.name, _SMALL).count("\n")
+
+
+def _input_axis(axes: Any, which: str, sweep: Sweep) -> None:
+    column = sweep.column
+    axes.set(**{f"{which}label": wrapped(column.name, _SMALL)})
     if column.log:
         logarithmic(axes, which)
     if sweep.is_discrete:
         axes.margins(**{which: 0.2})
     elif column.kind is Kind.NUMBER:
         return
-    ticks = settings if sweep.is_discrete else settings[[0, len(settings) // 2, -1]]
-    labels = [short(column.show(t)[: 10 if column.kind is Kind.DATE else None], 12) for t in ticks]
-    slant = (
-        {"rotation": 35, "ha": "right"} if which == "x" and column.kind is not Kind.NUMBER else {}
-    )
-    getattr(axes, f"set_{which}ticks")(_places(sweep, ticks), labels, **slant)
+    ticks, labels = _ticks(sweep)
+    turn = 90 if which == "x" and _are_crowded(labels) else 0
+    getattr(axes, f"set_{which}ticks")(_places(sweep, ticks), labels, rotation=turn)
 
 
 def _cells(sweep: Sweep) -> np.ndarray:
@@ -128,8 +158,8 @@ def response(sweep: Sweep, curves: dict[str, np.ndarray], limits: tuple[float, f
             legend(axes, list(curves))
         _input_axis(axes, "x", sweep)
 
-    is_plain = sweep.column.kind is Kind.NUMBER and not sweep.column.log
-    return Figure(draw, {"setting": _cells(sweep)} | curves, (2.9, 2.3), is_plain)
+    size = 4.2 if len(curves) > 1 else 2.9, 2.3 + _room_below(sweep)
+    return Figure(draw, {"setting": _cells(sweep)} | curves, size)
 
 
 def interaction(
@@ -146,12 +176,12 @@ def interaction(
         for line, setting in zip(lines, along.settings, strict=True):
             if truth is not None:
                 dots(axes, x[others == setting], truth[others == setting], line.get_color())
-        axes.set(ylabel=short(name))
+        axes.set(ylabel=wrapped(name, _UPWARDS))
         _input_axis(axes, "x", across)
 
     def draw_contours(axes: Any) -> None:
         filled = axes.contourf(across.settings, along.settings, heights.T, 9, cmap="YlGnBu_r")
-        axes.figure.colorbar(filled, ax=axes, label=short(name))
+        axes.figure.colorbar(filled, ax=axes, label=wrapped(name, _UPWARDS), format=PlainTicks())
         dots(axes, x, others, "black")
         for which, sweep in zip("xy", surface.sweeps, strict=True):
             axes.set(**{f"{which}lim": sweep.settings[[0, -1]]})
@@ -162,7 +192,8 @@ def interaction(
         "second": np.tile(_cells(along), len(across.settings)),
         "predicted": heights.ravel(),
     }
-    return Figure(draw_lines if along.is_discrete else draw_contours, numbers)
+    size = 4.2, 3.3 + _room_below(across)
+    return Figure(draw_lines if along.is_discrete else draw_contours, numbers, size)
 
 
 def drawing(network: Network, inputs: list[str], outputs: list[str]) -> Figure:
@@ -181,9 +212,9 @@ def drawing(network: Network, inputs: list[str], outputs: list[str]) -> Figure:
             axes.plot([x] * len(ys), ys, "o", color=BLUE, markersize=9)
             axes.text(x, -4.6, f"{size}\n{title}", ha="center", va="center")
         for x, names, side in ((0, inputs, "right"), (len(sizes) - 1, outputs, "left")):
-            for y, name in zip(heights[x], names, strict=False):
+            for y, name in zip(heights[x], told_apart(names[:8], 16), strict=False):
                 axes.annotate(
-                    short(name, 22),
+                    name,
                     (x, y),
                     (10 if x else -10, 0),
                     textcoords="offset points",

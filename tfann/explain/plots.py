@@ -9,13 +9,13 @@ from tfann.errors import TfannError
 from tfann.explain import figures
 from tfann.explain.canvas import Canvas, Figure, side_by_side
 from tfann.explain.evidence import PLOTTED, Evidence
-from tfann.explain.study import Study
-from tfann.model.outcome import Case, Rival
+from tfann.explain.study import Study, are_wild
+from tfann.model.outcome import Case
 from tfann.model.prediction import HARDER_PREFIX, TIME_COLUMN
 from tfann.schema.encoding import Column
 from tfann.schema.folds import Split
 from tfann.schema.given import position
-from tfann.text import listed, short
+from tfann.text import listed
 
 _RESPONSE_CLASSES = 8
 _CLEAR_TURN = 0.05  # of the strongest effect one way, that the other way
@@ -91,8 +91,18 @@ def _points(study: Study, index: int) -> _Points | None:
     else:
         return None
     known = np.isfinite(found.truth + found.predicted)
-    truth, predicted, times = found.truth[known], found.predicted[known], found.times[known]
-    return replace(found, truth=truth, predicted=predicted, times=times) if known.any() else None
+    with np.errstate(all="ignore"):
+        both = np.array([found.truth, found.predicted])
+        both = np.log(both) if study.schema.targets[index].log else both
+    is_wild = known & are_wild(np.column_stack([*both, found.times]))
+    if is_wild.any():
+        target = study.schema.targets[index]
+        pairs = zip(found.truth[is_wild], found.predicted[is_wild], strict=True)
+        texts = listed((f"{target.show(a)} predicted as {target.show(b)}" for a, b in pairs), 3)
+        found = replace(found, rows=f"{found.rows}, but for what lies far off the scale: {texts}")
+    kept = known & ~is_wild
+    truth, predicted, times = found.truth[kept], found.predicted[kept], found.times[kept]
+    return replace(found, truth=truth, predicted=predicted, times=times) if kept.any() else None
 
 
 def parity(study: Study, index: int) -> list[Plot]:
@@ -142,7 +152,7 @@ def _dependence(study: Study, index: int, own: int) -> str:
         heights = np.moveaxis(surface.means[..., pair.output], place, 0)
         mean = heights.mean(axis=1)
         rises = heights[mean.argmax()] - heights[mean.argmin()]
-        other = short(surface.sweeps[1 - place].column.name)
+        other = surface.sweeps[1 - place].column.name
         if rises.min() < -_CLEAR_TURN * rises.max():
             turning.append(other)
         elif rises.min() < rises.max() / 2:
@@ -152,9 +162,15 @@ def _dependence(study: Study, index: int, own: int) -> str:
     return f"Its effect depends on {listed(changing)}." if changing else ""
 
 
+def drawn_classes(study: Study) -> list[int]:
+    """Of many, those whose probabilities the inputs move most."""
+    moves = study.moves.sum(axis=0)[: len(study.schema.classes)]
+    return sorted(np.argsort(-moves, kind="stable")[:_RESPONSE_CLASSES].tolist())
+
+
 def responses(study: Study, index: int) -> list[Plot]:
     schema, inputs = study.schema, study.leading(index)
-    titles = dict(enumerate(schema.classes[:_RESPONSE_CLASSES]))
+    titles = {output: schema.classes[output] for output in drawn_classes(study)}
     titles = titles or {index: schema.targets[index].name}
     found = list(map(study.response, inputs))
     everything = np.concatenate([own.means[:, list(titles)].ravel() for own in found])
@@ -163,6 +179,8 @@ def responses(study: Study, index: int) -> list[Plot]:
     for i, own in zip(inputs, found, strict=True):
         curves = {title: own.means[:, output] for output, title in titles.items()}
         figure, name = figures.response(own.sweeps[0], curves, limits), f"input{i + 1}"
+        if len(titles) < len(schema.classes):
+            figure = replace(figure, title=f"{len(titles)} of the {len(schema.classes)} classes")
         plots.append(
             Plot(f"target{index + 1}-response-{name}", figure, _dependence(study, index, i))
         )
@@ -175,38 +193,35 @@ def interactions(study: Study, index: int) -> list[Plot]:
     for pair in study.strongest_pairs(index):
         surface, values = (
             study.pair_response(pair.inputs),
-            study.values if rows else study.values[:0],
+            study.values[:0] if study.are_made_up else study.values,
         )
         figure = figures.interaction(surface, pair.output, names[pair.output], values, truth)
         first, second = surface.sweeps
         name = f"target{index + 1}-interaction-input{first.input + 1}-input{second.input + 1}"
-        plots.append(
-            Plot(name, figure, f"{short(first.column.name)} × {short(second.column.name)}")
-        )
+        plots.append(Plot(name, figure, f"{first.column.name} × {second.column.name}"))
     return plots
 
 
 def learning_curve(study: Study, index: int) -> list[Plot]:
-    """A blend has no one curve."""
-    if study.fitted.outcome.course.families or not len(study.fitted.history):
+    if not len(study.fitted.history):
         return []
     curve = figures.learning_curve(study.fitted.history, study.summed_rows)
-    return [Plot("learning-curve", curve, "Learning curve.")]
+    title = "the blend's leading network" if study.fitted.outcome.course.families else ""
+    return [Plot("learning-curve", replace(curve, title=title), "Learning curve.")]
 
 
 def network(study: Study, index: int) -> list[Plot]:
     fitted, names = study.fitted, [column.name for column in study.schema.inputs]
-    is_blend = (
-        fitted.outcome.course.families and Rival.BLEND not in fitted.outcome.evaluation.beside
-    )
-    if is_blend or fitted.network.law:
+    if fitted.network.law:
         return []
     figure = figures.drawing(fitted.network, names, study.schema.output_names())
-    return [Plot("network", figure, "At most 8 units of a layer are drawn.")]
+    title = "the blend's member with the greatest share" if study.is_blend else ""
+    return [Plot("network", replace(figure, title=title), "At most 8 units of a layer are drawn.")]
 
 
 _NO_ROWS = "It needs a regression, and labelled rows: give them as `data`."
-_BLEND = "A blend or a formula has none. Name the layers to get one network."
+_NO_NETWORK = "This model was not trained in steps. Name the layers to get one network."
+OF_INPUTS = ("importance", "responses", "interactions")  # which need no targets
 # Each with why it may give no plot.
 KINDS: dict[str, tuple[Callable[[Study, int], list[Plot]], str]] = {
     "parity": (parity, _NO_ROWS),
@@ -214,14 +229,20 @@ KINDS: dict[str, tuple[Callable[[Study, int], list[Plot]], str]] = {
     "importance": (importance, ""),
     "responses": (responses, ""),
     "interactions": (interactions, "No two inputs interact noticeably in this model."),
-    "learning_curve": (learning_curve, _BLEND),
-    "network": (network, _BLEND),
+    "learning_curve": (learning_curve, _NO_NETWORK),
+    "network": (network, _NO_NETWORK),
 }
 
 
 def of_kind(kind: str, study: Study, targets: Sequence[int]) -> Canvas:
     make, why_not = KINDS[list(KINDS)[position(kind, list(KINDS), "plot")]]
-    found = {plot.name: plot.figure for index in targets for plot in make(study, index)}
+    found, names = {}, [target.name for target in study.schema.targets]
+    for index in targets:
+        for plot in make(study, index):
+            is_one_of_several = len(names) > 1 and plot.name.startswith("target")
+            found[plot.name] = (
+                replace(plot.figure, title=names[index]) if is_one_of_several else plot.figure
+            )
     if not found:
         raise TfannError(f"There is no {kind} plot to draw. {why_not}")
     return side_by_side(list(found.values()))

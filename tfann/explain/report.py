@@ -4,10 +4,12 @@ from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tfann.config.keys import Config
 from tfann.errors import TfannError
 from tfann.explain import plots
-from tfann.explain.evidence import gather
+from tfann.explain.evidence import gather, training_rows
 from tfann.explain.methods import methods
 from tfann.explain.pages import formula_parts, render
 from tfann.explain.plots import Plot
@@ -24,7 +26,7 @@ from tfann.store.guard import Guard
 from tfann.tables.write import own_block, write_file
 
 _LISTED_COLUMNS, _LONGEST_RUN = 60, 8
-_MOST_NOTES = 40
+_MOST_NOTES, _FEW_SETTINGS = 40, 8
 
 
 def _column_grid(columns: dict[str, ColumnSummary]) -> Grid:
@@ -37,6 +39,12 @@ def _column_grid(columns: dict[str, ColumnSummary]) -> Grid:
             run[3:-1] = [[f"… {len(run) - 4} more like these", *("" for _ in header[1:])]]
         grid += run
     return grid
+
+
+def _may_be_designed(fitted: Fitted) -> bool:
+    """All inputs had few settings, but perhaps for a run's number."""
+    few = sum(len(np.unique(own)) <= _FEW_SETTINGS for own in fitted.quantiles)
+    return few >= max(2, len(fitted.quantiles) - 1) and not fitted.schema.classes
 
 
 def _legend(fitted: Fitted, config: Config) -> str:
@@ -91,13 +99,17 @@ def write_report(
 
     study = Study(fitted, trained, records, evidence)
     targets = range(len(fitted.schema.targets))
-    sections = [section(study, index, trained.shown_precision) for index in targets]
-    network = [*plots.network(study, 0), *plots.learning_curve(study, 0)]
+    runs = training_rows(fitted, trained)
+    sections = [section(study, index, trained.shown_precision, runs) for index in targets]
+    network = [] if study.is_blend else plots.network(study, 0)
+    network += [] if fitted.outcome.course.families else plots.learning_curve(study, 0)
     page = render(
         "report.html",
         sections=sections,
         verdicts=in_brief(study.verdicts),
-        rows_are_made_up=study.rows is None,
+        rows_are_made_up=study.are_made_up,
+        lacks_the_runs=runs is None and _may_be_designed(fitted),
+        is_classifier=bool(fitted.schema.classes),
         network=network,
         **formula_parts(fitted),
         columns=_column_grid(fitted.outcome.columns),

@@ -1,6 +1,8 @@
 """What the report says of one target."""
 
+import os
 from dataclasses import dataclass
+from os.path import commonprefix
 
 import numpy as np
 
@@ -13,10 +15,12 @@ from tfann.explain.study import Study
 from tfann.explain.verdict import Verdict
 from tfann.model.fitted import Fitted
 from tfann.model.prediction import labels
+from tfann.model.rows import Rows
 from tfann.model.scores import ClassScores
-from tfann.text import number, short
+from tfann.text import number
 
 _WORST_ROW_INPUTS, _LISTED_PAIRS = 5, 10
+_HEADER_LETTERS = 70
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,13 @@ def _confusion(fitted: Fitted, target: str, evidence: Evidence | None) -> Listin
     if evidence and evidence.in_hand:
         rows, found = evidence.in_hand
     scores = found.fair(target)
-    return Listing(rows, confusion_grid(scores)) if isinstance(scores, ClassScores) else None
+    if not isinstance(scores, ClassScores):
+        return None
+    header, *grid = confusion_grid(scores)
+    if len("".join(header)) > _HEADER_LETTERS:  # so that the columns fit on paper
+        header[1:] = map(str, range(1, len(header)))
+        grid = [[f"{place}: {name}", *counts] for place, (name, *counts) in enumerate(grid, 1)]
+    return Listing(rows, [header, *grid])
 
 
 def _checks(evidence: Evidence | None, target: str, precision: float | None) -> Listing | None:
@@ -56,18 +66,30 @@ def _checks(evidence: Evidence | None, target: str, precision: float | None) -> 
     return Listing(evidence.name, grid)
 
 
+def _places(rows: Rows, with_files: bool) -> list[str]:
+    """Without the folders that all files share, which are no business of a reader."""
+    if not with_files:
+        return list(map(str, rows.lines))
+    shared = commonprefix([os.path.dirname(name) + os.sep for name in rows.files])
+    start = shared.rfind(os.sep) + 1
+    return [
+        f"{name.removeprefix(shared[:start])}: {line}"
+        for name, line in zip(rows.files, rows.lines, strict=True)
+    ]
+
+
 def _worst_rows(fitted: Fitted, evidence: Evidence, index: int, inputs: list[int]) -> Listing:
     schema, target, rows = fitted.schema, fitted.schema.targets[index], evidence.worst[index]
     rows = rows.take(~np.isnan(rows.ranks))
     predicted = fitted.predict(rows.values)
     guesses = labels(schema, predicted) if schema.classes else map(target.show, predicted[:, index])
-    names = (short(schema.inputs[i].name) for i in inputs)
+    names = (schema.inputs[i].name for i in inputs)
     grid = [["line", "measured", "predicted", *names]]
     for line, values, truth, guess in zip(
-        rows.lines, rows.values, rows.truth, guesses, strict=True
+        _places(rows, evidence.has_several_files), rows.values, rows.truth, guesses, strict=True
     ):
         cells = (schema.inputs[i].show(values[i]) for i in inputs)
-        grid.append([str(line), target.show(truth[index]), str(guess), *cells])
+        grid.append([line, target.show(truth[index]), str(guess), *cells])
     return Listing(
         f"{evidence.name} (training rows)" if evidence.is_training_table else evidence.name, grid
     )
@@ -76,7 +98,7 @@ def _worst_rows(fitted: Fitted, evidence: Evidence, index: int, inputs: list[int
 def _pair_grid(study: Study, index: int) -> Grid | None:
     rows = [
         [
-            " × ".join(short(study.schema.inputs[i].name) for i in pair.inputs),
+            " × ".join(study.schema.inputs[i].name for i in pair.inputs),
             number(pair.strength, 3),
             f"{pair.share:.0%}",
         ]
@@ -85,15 +107,18 @@ def _pair_grid(study: Study, index: int) -> Grid | None:
     return [["pair", "strength", "of the predictions' deviation"], *rows] if rows else None
 
 
-def section(study: Study, index: int, precision: float | None) -> Section:
+def section(study: Study, index: int, precision: float | None, trained: Rows | None) -> Section:
+    """The `trained` rows come first as a designed experiment."""
     fitted, schema, evidence = study.fitted, study.schema, study.evidence
     evaluation, target = fitted.outcome.evaluation, schema.targets[index].name
     in_hand, effects, worst = None, None, None
     if evidence:
-        in_hand, rows = evidence.in_hand, evidence.sample
+        in_hand = evidence.in_hand
         worst = _worst_rows(fitted, evidence, index, study.leading(index)[:_WORST_ROW_INPUTS])
-        if not schema.classes:
-            effects = effects_table(schema, rows.values, rows.truth[:, index])
+    for rows in filter(
+        None, [] if schema.classes else [trained, evidence.sample if evidence else None]
+    ):
+        effects = effects or effects_table(schema, rows.values, rows.truth[:, index])
     kinds = plots.parity, plots.residuals, plots.importance
     return Section(
         target=target,

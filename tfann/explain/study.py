@@ -12,14 +12,18 @@ from tfann.explain.evidence import Evidence
 from tfann.explain.verdict import verdicts
 from tfann.model.clock import time_input
 from tfann.model.fitted import Fitted
+from tfann.model.outcome import Rival
 from tfann.model.records import Records
+from tfann.model.rows import Rows
 from tfann.model.typical import made_up_rows
 from tfann.schema.encoding import Column, Kind
+from tfann.schema.no_readings import far_from_the_rest
 from tfann.schema.roles import Role
 
 _LEAST_ROWS, _MADE_UP_ROUNDS = 8, 8
 _MATTERS = 0.03  # of the predictions' deviation
 _MOST_OF_WIDE = 12  # inputs
+_MOST_WILD = 0.1  # of the rows
 _PAIRED = 10  # leading inputs
 _NOTICEABLE, _OF_STRONGEST, _DRAWN = 0.03, 0.2, 4
 
@@ -30,6 +34,12 @@ class Pair:
     output: int  # on which they interact most
     strength: float  # in its units
     share: float  # of the predictions' deviation
+
+
+def are_wild(cells: np.ndarray) -> np.ndarray:
+    """The few rows of (N, any) that would squeeze the others into a corner of a plot."""
+    cells = np.where(np.isfinite(cells), cells, np.nan)
+    return np.any([far_from_the_rest(own) for own in cells.T], axis=0)
 
 
 def _training_clock(fitted: Fitted, named: str | None) -> Column | None:
@@ -44,8 +54,14 @@ class Study:
     """An `index` is that of a target."""
 
     def __init__(
-        self, fitted: Fitted, trained: Config, records: Records, evidence: Evidence | None
+        self,
+        fitted: Fitted,
+        trained: Config,
+        records: Records,
+        evidence: Evidence | None,
+        values: np.ndarray | None = None,
     ) -> None:
+        """`values` are of rows without targets, in place of the `evidence`."""
         self.fitted, self.schema, self.evidence = fitted, fitted.schema, evidence
         self.held_out = {} if self.schema.classes else records.held_out_numbers()
         self.clock = _training_clock(fitted, trained.time)  # of those rows' times
@@ -53,13 +69,30 @@ class Study:
             fitted, trained.shown_precision, evidence.in_hand if evidence else None
         )
         self.summed_rows = fitted.outcome.rows if trained.reduction == "sum" else 1  # in the loss
-        has_rows = evidence is not None and len(evidence.sample.lines) >= _LEAST_ROWS
-        self.rows = evidence.sample if evidence and has_rows else None
-        self.values = self.rows.values if self.rows else made_up_rows(fitted, _MADE_UP_ROUNDS)
+        self.is_blend = (
+            bool(fitted.outcome.course.families)
+            and Rival.BLEND not in fitted.outcome.evaluation.beside
+        )
+        self.rows = (
+            self._tame(evidence.sample)
+            if evidence and len(evidence.sample.lines) >= _LEAST_ROWS
+            else None
+        )
+        values = self.rows.values if self.rows else values
+        self.are_made_up = values is None or len(values) < _LEAST_ROWS
+        self.values = (
+            made_up_rows(fitted, _MADE_UP_ROUNDS) if values is None or self.are_made_up else values
+        )
         self.groups = effects.input_groups(len(self.schema.inputs))
         self.response = cache(partial(effects.response, fitted, self.values))
         self.pair_response = cache(partial(effects.pair_response, fitted, self.values))
         self._interaction = cache(partial(effects.interaction, fitted, self.values))
+
+    def _tame(self, rows: Rows) -> Rows:
+        is_plain = [not (c.levels or c.log) for c in (*self.schema.inputs, *self.schema.targets)]
+        cells = np.column_stack([rows.values, rows.truth])
+        is_wild = are_wild(np.where(is_plain, cells, 0))
+        return rows if is_wild.mean() > _MOST_WILD else rows.take(~is_wild)
 
     def outputs(self, index: int) -> list[int]:
         return list(range(len(self.schema.classes))) or [index]

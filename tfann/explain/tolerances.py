@@ -17,7 +17,7 @@ from tfann.model.typical import with_typical
 from tfann.notes import Severity, note
 from tfann.schema.encoding import Column, Kind
 from tfann.schema.formula import parse_comparisons
-from tfann.schema.given import by_input, is_range, read_range, read_value, read_values
+from tfann.schema.given import by_input, is_range, read_range, read_setting, read_value, read_values
 from tfann.text import listed, percent, shown
 
 DRAWS = 2**14
@@ -37,6 +37,8 @@ def _distribution(column: Column, given: Any, centre: float, is_set: bool) -> Di
         )
     if len(parts) == 2:
         mean = read_value(column, parts[0]) if parts[0].strip() else centre
+        if np.isnan(mean):
+            raise TfannError(f"{shown(column.name)} is usually blank. Give its mean, as in 70+-1.")
         size = read_value(replace(column, kind=Kind.NUMBER, log=False), parts[1])
         if size < 0:
             raise TfannError(f"The deviation of {shown(column.name)} is negative. Give its size.")
@@ -135,7 +137,7 @@ def spread(
     inputs, outputs = fitted.schema.inputs, fitted.schema.output_names()
     columns = [*inputs, *(Column(name, Kind.NUMBER) for name in outputs)]
     requirements = {text.strip(): parse_comparisons(text, columns) for text in require}
-    given = {i: np.array([read_value(inputs[i], own)]) for i, own in by_input(at, inputs).items()}
+    given = {i: np.array([read_setting(inputs[i], own)]) for i, own in by_input(at, inputs).items()}
     usual, asked = with_typical(fitted, given)[0], by_input(vary, inputs).items()
     if not (varied := {i: _distribution(inputs[i], own, usual[i], i in given) for i, own in asked}):
         raise TfannError(f"Say which inputs vary, as in --vary {inputs[0].name}=70+-1.")

@@ -21,21 +21,17 @@ _GRADES = (
     (0.05, "poorly", "bad"),
     (-float("inf"), "no better than a guess", "bad"),
 )
+_EXPECT_MORE = "Expect that larger error in use."
 _HARDER = 1.1  # times the error
 _ALIKE = 0.05  # errors within this share of each other
 
 
 @dataclass(frozen=True)
 class Verdict:
-    finding: str  # for anyone
+    text: str
     style: str  # good, fair or bad
     gist: str  # in a few words, with {} for the target
-    remedy: str = ""  # for whoever trains the model
     rests_on_harder: bool = False
-
-    @property
-    def text(self) -> str:
-        return f"{self.finding} {self.remedy}".rstrip()
 
 
 def _sentence(clause: str) -> str:
@@ -149,25 +145,25 @@ class _Case:
         if harder.case.is_binding and is_harder and self._part:
             gist = f"The model predicts {{}} {hard_words} {harder.words}"
             text = f"{gist.replace('{}', self._name, 1)} ({hard}), against {own}."
-            return Verdict(text, hard_style, gist, remedy, rests_on_harder=True)
+            return Verdict(
+                f"{text} {_EXPECT_MORE} {remedy}", hard_style, gist, rests_on_harder=True
+            )
         text, gist = f"{opening} {self._name} {words} ({own})", f"{opening} {{}} {words}"
         if not (is_harder and scores.skill < skill and hard_words != words):
-            return Verdict(f"{text}, and {harder.words} gets {hard}.", style, gist, remedy)
+            return Verdict(f"{text}, and {harder.words} gets {hard}. {remedy}", style, gist)
         style = "fair" if style == "good" and hard_style != "good" else style
         text += f", but {hard_words} {harder.words} ({hard})."
-        return Verdict(text, style, gist, remedy, rests_on_harder=True)
+        return Verdict(f"{text} {remedy}", style, gist, rests_on_harder=True)
 
-    def _unknown(self, why: str, remedy: str) -> Verdict:
+    def _unknown(self, why: str) -> Verdict:
         gist = "How well the model predicts {} on new rows is not known"
-        return Verdict(
-            f"{gist.replace('{}', self._name)}, because {why}.",
-            "fair",
-            gist,
-            remedy,
+        advice = (
+            "Check it against new measurements; train with `folds: 5` to find out without them."
         )
+        return Verdict(f"{gist.replace('{}', self._name)}, because {why}. {advice}", "fair", gist)
 
     def verdict(self) -> Verdict:
-        name, found, remedy = self._name, self._found, "Train with `folds: 5` to find out."
+        name, found = self._name, self._found
         is_scored = self._part is not Part.TRAIN
         own = f"{self._figures(self._scores, self._is_folded)} {self._where()}{self._yardsticks()}"
         if because := self._evaluation.caveats.get(name):
@@ -175,7 +171,7 @@ class _Case:
             text = f"Do not trust the score of {name}{figures}, because {because}."
             return Verdict(text, "bad", "Do not trust the score of {}")
         if not is_scored:
-            return self._unknown("none were held out", remedy)
+            return self._unknown("none were held out")
         skill = self._evaluation.skill(found, self._target)
         words, style = self._grade(skill, self._scores)
         advice = ", so do not rely on it" if words == _GRADES[-1][1] else ""
@@ -189,7 +185,7 @@ class _Case:
             return Verdict(f"{gist.replace('{}', name)}: {change}. {grade}: {own}.", "bad", gist)
         are_few = not self._is_folded and found.new_rows < FEW_ROWS
         if are_few and not self._usual and style != "bad":
-            return self._unknown(f"too few were held out ({own})", remedy)
+            return self._unknown(f"too few were held out ({own})")
         holds = self._part is None and style != "bad"
         opening = "The model still holds, and predicts" if holds else "The model predicts"
         if harder := self._harder():
@@ -207,13 +203,13 @@ def verdicts(
     for target in fitted.schema.targets:
         is_new = in_hand and in_hand[1].new_rows and in_hand[1].fair(target.name).error is not None
         own = _Case(evaluation, target, precision, in_hand if is_new else None).verdict()
+        sentences = [own.text, evaluation.advice]
         if count := evaluation.bounds.get(target.name):
-            bounds = (
+            sentences.append(
                 f"In {counted(count, 'row')}, {target.name} is only a bound, which was fitted and "
                 "scored as if it had been measured."
             )
-            own = replace(own, finding=f"{own.finding} {bounds}")
-        found[target.name] = replace(own, remedy=f"{own.remedy} {evaluation.advice}".strip())
+        found[target.name] = replace(own, text=" ".join(filter(None, sentences)))
     return found
 
 
@@ -229,6 +225,6 @@ def in_brief(found: dict[str, Verdict]) -> list[Verdict]:
     return [
         found[names[0]]
         if len(names) == 1
-        else replace(found[names[0]], finding=gist.replace("{}", listed(names, 30), 1) + ".")
+        else replace(found[names[0]], text=gist.replace("{}", listed(names, 30), 1) + ".")
         for (gist, _), names in groups.items()
     ]

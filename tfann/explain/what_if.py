@@ -13,7 +13,7 @@ from tfann.model.ties import HELD, Ties
 from tfann.model.typical import with_typical
 from tfann.notes import note
 from tfann.schema.encoding import RANGE_DIGITS, Column, Kind
-from tfann.schema.given import by_input, read_range, read_value, read_values, whole
+from tfann.schema.given import by_input, read_range, read_setting, read_values, whole
 from tfann.tables.dates import DAY
 from tfann.text import listed, shown
 
@@ -48,9 +48,13 @@ def _swept(column: Column, given: Any) -> np.ndarray | tuple[float, float]:
 
 def note_what_was_filled(fitted: Fitted, values: np.ndarray, given: set[int]) -> None:
     columns, ties = fitted.schema.inputs, Ties(fitted.ties, fitted.schema.inputs)
+    is_blank = np.isnan(values[0])
     others = [index for index in range(len(columns)) if index not in given]
     if typical := [index for index in others if index not in ties.inputs]:
-        texts = (f"{columns[i].name} = {columns[i].show(values[0, i])}" for i in typical)
+        texts = (
+            f"{columns[i].name} = {'blank' if is_blank[i] else columns[i].show(values[0, i])}"
+            for i in typical
+        )
         note(f"Not given, and so typical: {listed(texts, 12)}.")
     for tie, gaps in zip(fitted.ties, np.abs(ties.gaps(values)).T, strict=True):
         names = listed(columns[index].name for index in tie.inputs if index not in given)
@@ -71,7 +75,7 @@ def what_if_values(
     for index, own in by_input(at, columns).items():
         if index in asked:
             raise TfannError(f"{shown(columns[index].name)} is both set and swept. Keep one.")
-        asked[index] = np.array([read_value(columns[index], own)])
+        asked[index] = np.array([read_setting(columns[index], own)])
     count = math.prod(steps if isinstance(own, tuple) else len(own) for own in asked.values())
     if count * len(columns) > _MOST_CELLS:
         raise TfannError(f"The sweeps make {count:,} rows. Take fewer steps, or fewer inputs.")

@@ -85,6 +85,7 @@ def write(interface: Interface, path: Path) -> None:
         targets=names,
         verdicts=in_brief(verdicts(fitted, interface.config.shown_precision)),
         ties=[tie.text(schema.inputs) for tie in fitted.ties],
+        has_intervals=fitted.has_intervals(LEVEL),
         rows=fitted.outcome.rows,
         model=page_data(interface),
         formulas=_formulas(interface),

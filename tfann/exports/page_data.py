@@ -1,6 +1,7 @@
 """A model as the plain values that the page's scripts read."""
 
 import base64
+import re
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from tfann.model.network import Member
 from tfann.model.region import Region
 from tfann.model.typical import with_typical
 from tfann.model.validation import LEVEL
+from tfann.tables import dates
 
 Json = dict[str, Any]
 
@@ -50,6 +52,10 @@ def _inputs(interface: Interface) -> list[Json]:
                 "log": column.log,
                 "isWhole": column.is_whole,
                 "isDuration": column.is_duration,
+                "isPercent": column.is_percent,
+                "isDaily": column.is_daily,
+                "hasMissing": column.has_missing,
+                "convention": column.convention,
                 "zone": column.zone,
                 "features": [],
             }
@@ -124,11 +130,28 @@ def _interval(fitted: Fitted, index: int) -> Json:
     return entry
 
 
+def _dates() -> Json:
+    """The forms that `predict` reads, as JavaScript writes patterns."""
+    forms = (re.sub(r"\(\?P=(\w+)\)", r"\\k<\1>", own.pattern) for own in dates.DATE_FORMS)
+    return {
+        "forms": [form.replace("(?P<", "(?<") for form in forms],
+        "months": dates.MONTHS,
+        "lastShortYear": dates.LAST_SHORT_YEAR,
+    }
+
+
 def page_data(interface: Interface) -> Json:
     fitted, schema, shapley = interface.fitted, interface.schema, Shapley(interface.fitted)
     network, targets = fitted.network, range(len(schema.targets))
     outputs = [
-        {"name": t.name, "low": t.low, "high": t.high, "log": t.log, "scale": t.scale}
+        {
+            "name": t.name,
+            "low": t.low,
+            "high": t.high,
+            "log": t.log,
+            "scale": t.scale,
+            "isPercent": t.is_percent,
+        }
         for t in schema.targets
     ]
     classes = [{"name": name, "low": 0, "high": 1, "log": False} for name in schema.classes]
@@ -137,6 +160,7 @@ def page_data(interface: Interface) -> Json:
         "outputs": classes or outputs,
         "label": schema.targets[0].name if classes else None,
         "missing": schema.missing,
+        "dates": _dates(),
         "members": list(map(_member, network.members, network.shares)),
         "law": network.law and _law(fitted, network.law),
         "ties": [

@@ -65,7 +65,7 @@ def _plain(column: Column, value: float, present: np.ndarray) -> float:
     if {column.low, column.high} == set(present):  # nothing is known of what lies between
         return column.low if value <= (column.low + column.high) / 2 else column.high
     if column.kind is not Kind.NUMBER:
-        is_long = column.high - column.low > QUANTILES * DAY
+        is_long = column.is_daily or column.high - column.low > QUANTILES * DAY
         value = value // DAY * DAY + column.low % DAY if is_long else np.rint(value)
     elif (present == value).sum() > 1:  # a setting that was used
         value = column.rounded(value, 2 * _DIGITS)
@@ -94,6 +94,18 @@ def _centres(fitted: Fitted) -> np.ndarray:
     return found
 
 
+def _are_usually_blank(fitted: Fitted) -> np.ndarray:
+    """More often than at any one level or, for a number that is in no tie, than not."""
+    tied, found = {index for tie in fitted.ties for index in tie.inputs}, []
+    for index, (column, own) in enumerate(zip(fitted.schema.inputs, fitted.quantiles, strict=True)):
+        present = own[~np.isnan(own)]
+        rival = (
+            np.bincount(present.astype(int), minlength=1).max() if column.levels else len(present)
+        )
+        found.append(len(own) - len(present) > rival and index not in tied)
+    return np.array(found)
+
+
 def _typical(fitted: Fitted) -> np.ndarray:
     """Medians may combine as no row did, where the table holds several kinds of thing."""
     schema, is_free = fitted.schema, np.ones(len(fitted.schema.inputs), bool)
@@ -101,7 +113,7 @@ def _typical(fitted: Fitted) -> np.ndarray:
     lows, highs = schema.ranges
     settled = Ties(fitted.ties, schema.inputs).settled(centres, lows, highs, is_free)
     distances = fitted.region.tolerant.distances(schema.encode(settled)).min(axis=1)
-    return centres[distances.clip(AWAY).argmin()]
+    return np.where(_are_usually_blank(fitted), np.nan, centres[distances.clip(AWAY).argmin()])
 
 
 def with_typical(fitted: Fitted, given: dict[int, np.ndarray]) -> np.ndarray:

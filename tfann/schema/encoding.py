@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tfann.tables.dates import date_text
+from tfann.tables.dates import DAY, date_text
 
 UNSEEN = -1.0  # the code of a category that training never saw
 NO_ANSWER = np.inf  # in place of a value, it leaves its row without a prediction
@@ -65,12 +65,18 @@ class Column:
     convention: str | None = None  # its decimal mark or date order in training
     zone: str | None = None  # of its times in training; None if they named none
     is_duration: bool = False  # a number of seconds, which may be written h:mm:ss
+    is_percent: bool = False  # its cells were written so, as 55.2% for 0.552
     direction: int = 0  # inputs only: 1 or -1 if predictions can only rise or fall with it
     center: float = 0.0  # targets only: inputs are scaled feature by feature
     scale: float = 1.0
     floor: float = -np.inf  # targets only: the limits of predictions
     ceiling: float = np.inf
     offset: float = 0.0  # added before the logarithm, so that 0 has one; never in a saved model
+
+    @property
+    def is_daily(self) -> bool:
+        """Whether it holds dates with no time of day."""
+        return self.kind is Kind.DATE and not self.low % DAY + self.high % DAY
 
     def show(self, value: float) -> str:
         if not np.isfinite(value) or (self.levels and value == UNSEEN):

@@ -90,6 +90,11 @@ def read_value(column: Column, given: Any) -> float:
     return float(value)
 
 
+def read_setting(column: Column, given: Any) -> float:
+    """It may be blank, if some training rows were."""
+    return np.nan if column.has_missing and given in (None, "") else read_value(column, given)
+
+
 def read_values(column: Column, given: Any) -> np.ndarray:
     """From a list, or a text with commas between them."""
     if isinstance(given, str):

@@ -146,4 +146,7 @@ def judge(table: Table, index: int, options: Files, is_target: bool) -> tuple[Co
     problem = _notation_problem(sample, kind)
     if kind is Kind.TIME and (is_target or _are_durations(cells)):
         return replace(number, is_duration=True), problem
-    return replace(number, kind=kind), problem
+    is_percent = kind is Kind.NUMBER and 2 * sum("%" in s.partition("±")[0] for s in sample) > len(
+        sample
+    )
+    return replace(number, kind=kind, is_percent=is_percent), problem

@@ -1,6 +1,6 @@
 """A new table read by a model's schema."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -77,7 +77,7 @@ def _with_names(table: Table, schema: Schema, previous: Table | None) -> Table:
 
 def named_blocks(
     data: Any, schema: Schema, options: Files, keeps_empty_rows: bool
-) -> Iterator[Table]:
+) -> Generator[Table, None, None]:
     names = () if schema.is_positional else tuple(column.name for column in schema.inputs)
     expected, previous = Expected(True, names, keeps_empty_rows), None
     for block in read_blocks(data, options, expected):

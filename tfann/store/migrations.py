@@ -140,7 +140,7 @@ def _from_4(header: Header, arrays: Arrays) -> None:
     header["formula"], header["pairings"] = None, []
     for column in (*header["schema"]["inputs"], *header["schema"]["targets"]):
         low, high = column["low"], column["high"]  # a marker near them is now a number
-        spare = column["spare_markers"]
+        column["is_percent"], spare = False, column["spare_markers"]
         column["spare_markers"] = [m for m in spare if max(low - m, m - high) > 3 * (high - low)]
     if header["config"].get("optimizer") == "sgd":  # which kept its rate, whatever this key said
         header["config"].pop("schedule", None)

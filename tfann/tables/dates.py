@@ -13,7 +13,7 @@ from tfann.tables.zones import Clock, local_text, one_zone
 
 DAY = 86400.0
 _MONTH_NAMES = "january february march april may june july august september october november"
-_MONTHS = {
+MONTHS = {
     spelling: number
     for number, name in enumerate([*_MONTH_NAMES.split(), "december"], 1)
     for spelling in (name, name[:3], name[:4])
@@ -25,7 +25,7 @@ _CLOCK = (
 )
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _TIME = re.compile(_CLOCK, re.ASCII)
-_DATES = [
+DATE_FORMS = [
     re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{day}(?:(?:t|,? +){_CLOCK})?", re.A)
     for day in (
         r"(?P<year>\d{4})[-/.年](?P<month>\d\d?|[a-z]{3,9})[-/.月](?P<day>\d\d?)日?",
@@ -52,7 +52,7 @@ _DURATION = re.compile(
 )
 LAP_TIME = re.compile(r"(\d+):([0-5]\d[.,]\d+)", re.ASCII)
 _EPOCH = date(1970, 1, 1)
-_LAST_SHORT_YEAR = 68  # two-digit years are 1969 to 2068, as in POSIX
+LAST_SHORT_YEAR = 68  # two-digit years are 1969 to 2068, as in POSIX
 ORDERS = ("day_first", "month_first", "year_first")
 
 
@@ -79,9 +79,9 @@ def _time_parts(cell: str) -> dict[str, str] | None:
 
 def _date_parts(cell: str) -> dict[str, str] | None:
     text = cell.strip().lower()
-    for match in filter(None, (pattern.fullmatch(text) for pattern in _DATES)):
+    for match in filter(None, (pattern.fullmatch(text) for pattern in DATE_FORMS)):
         month = match.groupdict().get("month", "1")
-        if month.isdigit() or month in _MONTHS:
+        if month.isdigit() or month in MONTHS:
             return match.groupdict()
     return None
 
@@ -114,12 +114,12 @@ def _date_readings(parts: dict[str, str] | None) -> dict[str, float]:
     for order, (digits, month, day) in _orders(parts).items():
         year = int(digits)
         if len(digits) == 2:
-            year += 2000 if year <= _LAST_SHORT_YEAR else 1900
+            year += 2000 if year <= LAST_SHORT_YEAR else 1900
         try:
             if "week" in parts:
                 found = date.fromisocalendar(year, int(parts["week"]), 1)
             else:
-                found = date(year, _MONTHS.get(month) or int(month), int(day))
+                found = date(year, MONTHS.get(month) or int(month), int(day))
         except ValueError:
             continue
         values[order] = (found - _EPOCH).days * DAY + _clock_seconds(parts)
@@ -137,7 +137,7 @@ def date_readings(cell: str) -> dict[str, float]:
 
 def lacks_only_a_year(cell: str) -> bool:
     match = _YEARLESS.fullmatch(cell.strip().lower())
-    return match is not None and (match[1] or match[2]) in _MONTHS
+    return match is not None and (match[1] or match[2]) in MONTHS
 
 
 def are_dotted_months(cells: list[str]) -> bool:
@@ -168,7 +168,7 @@ def duration_text(duration: timedelta) -> str:
 def _may_be_days(texts: list[str]) -> bool:
     """Whether Jan-15, among these, may be a day and not a month of 2015."""
     matches = filter(None, (_SHORT_MONTH.fullmatch(text.strip().lower()) for text in texts))
-    pairs = [(_MONTHS[match[1]], int(match[2])) for match in matches if match[1] in _MONTHS]
+    pairs = [(MONTHS[match[1]], int(match[2])) for match in matches if match[1] in MONTHS]
     months, numbers = {month for month, _ in pairs}, {number for _, number in pairs}
     if not pairs or not 1 <= min(numbers) <= max(numbers) <= 31:
         return False

@@ -2,10 +2,8 @@
 
 class Unreadable extends Error {}
 
-const DAY = 86400;
 const NO_VALUE = /^(|na|n\/a|nan|null|none|\?|-|\.|\*+|#[a-z0-9/]+[!?]?)$/i;
 const POINTED = /^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?(e[-+]?\d+)?$/i;
-const MOMENT = /^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d?:\d\d(?::\d\d(?:\.\d+)?)?))? ?(Z|UTC|[-+]\d\d:?\d\d)?$/i;
 
 const tidy = (text) => text.normalize("NFC").replace(/\s+/g, " ").trim();
 const swapMarks = (text) => text.replace(/[.,]/g, (mark) => (mark === "." ? "," : "."));
@@ -37,36 +35,6 @@ function readNumber(text, mark) {
   throw new Unreadable(`may be ${pointed} or ${other}; write it as one of those`);
 }
 
-function readClock(text, mostHours = 24) {
-  const parts = /^(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?$/i.exec(text);
-  if (!parts || parts[1] > (parts[4] ? 12 : mostHours)) throw new Unreadable("is not a time such as 18:30");
-  const hours = parts[4] ? (parts[1] % 12) + (/p/i.test(parts[4]) ? 12 : 0) : Number(parts[1]);
-  return 3600 * hours + 60 * parts[2] + Number(parts[3] ?? 0);
-}
-
-const clocks = {};
-
-// How far a zone's clocks are ahead of UTC at a moment, in seconds.
-function zoneOffset(zone, moment) {
-  const fixed = /^([-+])(\d\d):?(\d\d)$/.exec(zone);
-  if (fixed) return Number(fixed[1] + "1") * (3600 * fixed[2] + 60 * fixed[3]);
-  if (zone === null || /^(Z|UTC|several)$/i.test(zone)) return 0;
-  const whole = Math.round(moment);
-  clocks[zone] ??= new Intl.DateTimeFormat("sv", { timeZone: zone, dateStyle: "short", timeStyle: "medium" });
-  const wall = clocks[zone].format(1000 * whole); // Sweden writes dates as ISO does
-  return Date.parse(wall.replace(" ", "T") + "Z") / 1000 - whole;
-}
-
-function readMoment(text, { zone }) {
-  const [, year, month, day, clock, named] = MOMENT.exec(text) ?? [];
-  const midnight = new Date(`${year}-${month}-${day}T00:00Z`);
-  if (midnight.getUTCDate() !== Number(day)) throw new Unreadable("is not a date such as 2024-01-31");
-  const wall = midnight / 1000 + (clock ? readClock(clock) : 0);
-  if (!named && zone === "several") throw new Unreadable("needs its zone, as in 2024-01-31 12:00+01:00");
-  if (named && zone === null && zoneOffset(named, wall)) throw new Unreadable("has a zone; leave it out");
-  return wall - zoneOffset(named ?? zone, wall - zoneOffset(named ?? zone, wall));
-}
-
 const spellings = inputs.map((input) => input.spellings?.map((pairs) => new Map(pairs)));
 
 function readCell(index, cell, mark = null) {
@@ -74,6 +42,7 @@ function readCell(index, cell, mark = null) {
   if (input.levels.length) {
     const [exact, lower] = spellings[index];
     const code = exact.has(text) ? exact.get(text) : lower.get(text.toLowerCase());
+    if (code === undefined && !text) return NaN;
     if (code === undefined) throw new Unreadable("is not a level that the model knows");
     return code ?? NaN;
   }
@@ -85,18 +54,18 @@ function readCell(index, cell, mark = null) {
   return readNumber(text, mark);
 }
 
-// To some digits of a column's range or, in logarithm, of the value itself.
-function rounded(value, { low, high, log }, digits = 4) {
-  const size = log ? Math.abs(value) : high - low || Math.abs(value);
-  if (!size || !Number.isFinite(value)) return value;
-  const unit = 10 ** Math.min(Math.floor(Math.log10(size)) + 1 - digits, log ? Infinity : 0);
-  return Number((Math.round(value / unit) * unit).toPrecision(15));
+const showNumber = (value, { isPercent }) => (isPercent ? `${Number((100 * value).toPrecision(14))}%` : String(value));
+
+// As `rounded`, but a value that is small beside its range keeps two digits of its own.
+function telling(value, column, digits = 4) {
+  const near = rounded(value, column, digits), own = Number(value.toPrecision(2));
+  return Math.abs(own - value) < Math.abs(near - value) ? own : near;
 }
 
 function showValue(input, value, digits = 4) {
   if (Number.isNaN(value)) return "";
   if (input.levels.length) return input.levels[value];
-  if (input.kind === "number") return String(rounded(value, input, digits));
+  if (input.kind === "number") return showNumber(rounded(value, input, digits), input);
   const wall = new Date(1000 * Math.round(value + zoneOffset(input.zone, value))).toISOString();
   const clock = wall.slice(11, 19).replace(/:00$/, "");
   if (input.kind === "time") return clock;
@@ -104,11 +73,12 @@ function showValue(input, value, digits = 4) {
   return clock === "00:00" ? wall.slice(0, 10) : `${wall.slice(0, 10)} ${clock}`;
 }
 
-function showOutput(o, value) {
+function showOutput(o, value, round = telling) {
   if (!Number.isFinite(value)) return "–";
-  if (model.label !== null) return `${(100 * value).toFixed(1)}%`;
-  const { low, high, log } = outputs[o], places = 3 - Math.floor(Math.log10(high - low));
-  return log || !(places >= 0 && places <= 8) ? String(rounded(value, outputs[o])) : rounded(value, outputs[o]).toFixed(places);
+  if (model.label !== null) return round === telling && value > 0 && value < 5e-4 ? "< 0.1%" : `${(100 * value).toFixed(1)}%`;
+  const output = outputs[o], near = round(value, output), places = 3 - Math.floor(Math.log10(output.high - output.low));
+  const isEven = !output.log && !output.isPercent && places >= 0 && places <= 8 && near === rounded(value, output);
+  return isEven ? near.toFixed(places) : showNumber(near, output);
 }
 
 const likeliest = (point) => point.predicted.indexOf(Math.max(...point.predicted));
@@ -124,7 +94,8 @@ function standing(point) {
     const why = (input) => (input.log ? "must be a reading above 0" : "is a marker for no reading");
     return ["bad", `No prediction: ${names(point.faults, why)}.`];
   }
-  const filled = point.missing.length ? ` ${names(point.missing, () => "is missing and filled in")}.` : "";
+  const lacking = point.missing.filter((index) => !Number.isNaN(inputs[index].typical));
+  const filled = lacking.length ? ` ${names(lacking, () => "is missing and filled in")}.` : "";
   if (point.outside.length) {
     const range = (input) => `was only ${showValue(input, input.low)} to ${showValue(input, input.high)}`;
     return ["bad", `Outside the data, so this is a guess: ${names(point.outside, range)}.${filled}`];

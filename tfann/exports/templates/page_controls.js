@@ -1,6 +1,7 @@
 // The sliders and menus, and keeping the page up with them.
 
-const CURVE_POINTS = 25, MOST_LEVELS = 24, NAMED_LEVELS = 6;
+const CURVE_POINTS = 25, MOST_LEVELS = 24, LEVEL_LETTERS = 18;
+const MOST_STICKY = 0.4; // of the screen's height
 const FIRST_TURN = 40, LATER_TURN = 10; // milliseconds of work, after which the browser gets its turn
 
 let values = inputs.map((input) => input.typical);
@@ -9,12 +10,13 @@ let work = null;
 const mistakes = new Map(); // input -> why its box cannot be read
 const inView = new Set();
 const keepsTies = () => byId("ties")?.checked ?? false;
+const isPart = (index) => keepsTies() && model.ties.some((tie) => tie.isSum && [tie.input, ...tie.others].includes(index));
 const isComputed = (index) => keepsTies() && model.ties.some((tie) => tie.input === index && !tie.isSum);
 
 function slider(input, index) {
   const [min, max] = [input.low, input.high].map((end) => (input.log ? Math.log(end) : end));
   let step = input.isWhole && !input.log && max - min <= 200 ? 1 : "any";
-  if (input.kind === "date" && max - min > 64 * DAY) step = DAY * Math.ceil((max - min) / DAY / 400);
+  if (input.isDaily || (input.kind === "date" && max - min > 64 * DAY)) step = DAY * Math.ceil((max - min) / DAY / 400);
   const range = element("input", { type: "range", min, max, step, "aria-label": input.name });
   range.addEventListener("input", () => {
     const value = input.log ? Math.exp(range.valueAsNumber) : range.valueAsNumber;
@@ -28,7 +30,8 @@ function box(input, index) {
   const field = element("input", { type: "text", id: `input-${index}`, autocomplete: "off" });
   field.addEventListener("input", () => {
     try {
-      move(index, readCell(index, field.value), field);
+      const lacksSign = input.isPercent && /\d\s*$/.test(field.value);
+      move(index, readCell(index, field.value + (lacksSign ? "%" : "")), field);
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       mistakes.set(index, `${input.name}: “${field.value}” ${error.message}`);
@@ -40,6 +43,7 @@ function box(input, index) {
 
 function menu(input, index) {
   const options = input.levels.map((level, code) => element("option", { value: code }, level));
+  if (input.hasMissing) options.unshift(element("option", { value: NaN }, "(blank)"));
   const field = element("select", { id: `input-${index}` }, ...options);
   field.addEventListener("input", () => move(index, Number(field.value), field));
   return field;
@@ -54,9 +58,11 @@ const panels = inputs.map((input, index) => {
   const field = range ? box(input, index) : menu(input, index);
   const ends = [input.low, input.high].map((end) => showValue(input, end));
   const texts = range ? ends.map((end) => (input.kind === "date" ? end.slice(0, 10) : end)) : input.levels;
-  const ticks = (texts.length <= NAMED_LEVELS ? texts : []).map((text) => element("small", { title: text }, text));
+  const doFit = range || Math.max(...texts.map((text) => text.length)) * texts.length <= 2 * LEVEL_LETTERS;
+  const chosen = doFit ? null : element("small"); // a menu cuts a long level short
+  const ticks = doFit ? texts.map((text) => element("small", {}, text)) : [chosen];
   node.append(...(range ? [range] : []), element("div", { class: range ? "ends" : "levels" }, ...ticks), field);
-  return { input, index, node, plot, top, bottom, range, field };
+  return { input, index, node, plot, top, bottom, range, field, chosen };
 });
 
 function settings({ input, index }) {
@@ -115,8 +121,10 @@ function goOn(steps, until) {
 }
 
 function showControls(point, source) {
-  for (const { input, index, node, range, field } of panels) {
-    const value = values[index], text = showValue(input, value, 7);
+  for (const { input, index, node, range, field, chosen } of panels) {
+    const value = values[index], text = showValue(input, value, isComputed(index) ? 4 : 7);
+    if (chosen) chosen.textContent = text;
+    if (range) field.placeholder = text || "blank";
     if (field !== source && !mistakes.has(index)) field.value = range ? text : value;
     if (range && range !== source) range.value = input.log ? Math.log(value) : value;
     range?.setAttribute("aria-valuetext", text);
@@ -148,9 +156,31 @@ function refresh(source = null) {
 
 function move(index, value, source) {
   mistakes.delete(index);
-  typed = source.type === "text" ? [...typed.filter((own) => own !== index), index] : [];
-  values = changed(index, value, typed);
+  const isTheRest = Number.isNaN(value) && isPart(index); // an empty part is what the others leave
+  typed = source.type === "text" ? [...typed.filter((own) => own !== index), ...(isTheRest ? [] : [index])] : [];
+  if (!isTheRest) values = changed(index, value, typed);
   refresh(source);
+}
+
+// With a part that is blank as what the others leave.
+function keepingTies(row) {
+  const filled = [...row];
+  for (const { input, others, numerator } of model.ties.filter((tie) => tie.isSum)) {
+    const parts = [...others, input], blank = parts.filter((index) => Number.isNaN(row[index]));
+    const left = parts.reduce((rest, index) => rest - (row[index] || 0), numerator.at(-1));
+    for (const index of blank) filled[index] = rounded(left / blank.length, inputs[index], 11);
+  }
+  return tied(filled, -1);
+}
+
+// A row that breaks a tie is shown as it is, with the box unticked.
+function showRow(row) {
+  const holds = keepingTies(row).every((value, index) => {
+    const { low, high } = inputs[index];
+    return Object.is(value, row[index]) || Math.abs(value - row[index]) <= (high - low) / 100;
+  });
+  if (!holds) byId("ties").checked = false;
+  goTo(row);
 }
 
 function goTo(row) {
@@ -171,10 +201,12 @@ if (model.label !== null) byId("output").append(element("option", { value: -1 },
 byId("output").append(...outputs.map(({ name }, o) => element("option", { value: o }, name)));
 byId("choice").hidden = outputs.length === 1;
 byId("output").addEventListener("input", () => refresh());
-byId("ties")?.addEventListener("input", () => goTo(keepsTies() ? tied(values, -1) : values));
+byId("ties")?.addEventListener("input", () => goTo(keepsTies() ? keepingTies(values) : values));
 byId("reset").addEventListener("click", () => goTo(inputs.map((input) => input.typical)));
 new ResizeObserver(() => {
-  // So that the keyboard's focus never ends up under the answer.
-  document.documentElement.style.setProperty("--answer-height", `${byId("top").offsetHeight + 8}px`);
+  // A tall answer scrolls with the page, and the keyboard's focus never ends up under a short one.
+  const height = byId("top").offsetHeight, sticks = height <= MOST_STICKY * innerHeight;
+  byId("top").style.position = sticks ? "" : "static";
+  document.documentElement.style.setProperty("--answer-height", `${(sticks ? height : 0) + 8}px`);
 }).observe(byId("top"));
 refresh();

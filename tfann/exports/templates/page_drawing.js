@@ -70,7 +70,7 @@ function drawCurve(panel, points, point, o) {
 
 function drawBars(point, { sizes, baseline }, o) {
   let bars = inputs.map((input, index) => ({
-    name: `${input.name} = ${showValue(input, point.values[index]) || "missing"}`,
+    name: `${input.name} = ${showValue(input, point.values[index]) || "blank"}`,
     size: sizes[index][o],
   }));
   bars.sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
@@ -84,7 +84,7 @@ function drawBars(point, { sizes, baseline }, o) {
   const rows = bars.map(({ name, size }) => {
     const bar = element("div", { class: size < 0 ? "down" : "up" });
     bar.style.width = `${(50 * Math.abs(size)) / largest}%`;
-    return row(name, (size < 0 ? "−" : "+") + showOutput(o, Math.abs(size)), bar);
+    return row(name, (size < 0 ? "−" : "+") + showOutput(o, Math.abs(size), rounded), bar);
   });
   const [first, last] = [baseline[o], point.predicted[o]].map((value) => showOutput(o, value));
   byId("bars").replaceChildren(row("Mean prediction", first), ...rows, row("This prediction", last));
@@ -97,8 +97,9 @@ function drawAnswer(point) {
   if (model.label === null) {
     cards = outputs.map(({ name }, o) => {
       const [low, high] = point.intervals[o] ?? [], level = `${100 * model.level}% interval`;
-      const ends = Number.isFinite(low) ? `${showOutput(o, low)} to ${showOutput(o, high)}` : "unknown";
-      return card(name, showOutput(o, point.predicted[o]), `${level}: ${ends}`);
+      let ends = `${level}: ${showOutput(o, low)} to ${showOutput(o, high)}`;
+      if (!Number.isFinite(low)) ends = `No interval: ${model.intervals.length ? "this is too far from the data to tell the error" : "the model was not tested on enough other rows"}`;
+      return card(name, showOutput(o, point.predicted[o]), Number.isFinite(point.predicted[o]) ? ends : "");
     });
   } else {
     const ranked = [...outputs.keys()].sort((a, b) => point.predicted[b] - point.predicted[a]);

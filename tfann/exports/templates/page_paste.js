@@ -34,20 +34,22 @@ function headerLine(rows) {
   return Math.max(...counts) ? counts.indexOf(Math.max(...counts)) : -1;
 }
 
+const firstOf = (rows) => rows.find((row) => row.some(tidy)) ?? rows[0];
+
 function readTable(text) {
   const lines = text.replace(/\r\n?/g, "\n").replace(/\n+$/, "");
   const separator = ["\t", ...(inputs.length > 1 ? [";", ","] : [])].find((mark) => lines.includes(mark)) ?? "\t";
   const all = splitRows(lines, separator), header = headerLine(all), rows = all.slice(header + 1);
-  const columns = header < 0 ? [...inputs.keys()] : columnsNamed(all[header]), width = all[Math.max(header, 0)].length;
+  const columns = header < 0 ? [...inputs.keys()] : columnsNamed(all[header]), width = (all[header] ?? firstOf(rows)).length;
   const lacking = inputs.filter((_, index) => columns[index] < 0).map((input) => `“${input.name}”`);
   if (lacking.length) throw new Unreadable(`The row of names has no column ${listed(lacking)}. Add it, or correct the name.`);
   const numeric = columns.filter((_, index) => inputs[index].kind === "number");
   const mark = decimalMark(rows.flatMap((row) => numeric.map((column) => tidy(row[column] ?? ""))));
-  const table = { rows, columns, width, mark, isNamed: header >= 0 };
+  const table = { rows, columns, width, mark, header, isNamed: header >= 0 };
   if (table.isNamed) return table;
   if (width !== inputs.length) throw new Unreadable(`There are ${width} columns and ${inputs.length} inputs. Copy the row of names too.`);
   try {
-    readRow(rows[0], table); // or else it may be names, in another order
+    readRow(firstOf(rows), table); // or else it may be names, in another order
   } catch (error) {
     if (error instanceof Unreadable) error.message = `The first row is neither the inputs' names nor their values. ${error.message}`;
     throw error;
@@ -78,7 +80,7 @@ function result(cells, table) {
     const point = assess(readRow(cells, table)), [style, note] = standing(point);
     const numbers = outputs.flatMap((output, o) =>
       [point.predicted[o], ...(point.intervals[o] ?? [])].map((value) => {
-        const text = Number.isFinite(value) ? String(rounded(value, output, 6)) : "";
+        const text = Number.isFinite(value) ? showNumber(telling(value, output, 6), output) : "";
         return table.mark === "," ? swapMarks(text) : text;
       }));
     const label = model.label === null ? [] : [outputs[likeliest(point)]?.name ?? ""];
@@ -95,23 +97,25 @@ function forSheet(text) {
   return (isRisky ? "'" : "") + text.replace(/\s/g, " ");
 }
 
-function showResults(results, isNamed) {
+function showResults(results, { header, isNamed }) {
   const names = [...resultNames(), "note"];
   const head = ["row", ...names].map((name) => element("th", { scope: "col" }, name));
   const rows = results.slice(0, SHOWN_ROWS).map(({ values: row, cells, style }, n) => {
     const button = element("button", { type: "button", "aria-label": `Show row ${n + 1} above` }, String(n + 1));
     button.disabled = !row;
     button.addEventListener("click", () => {
-      goTo(row);
+      showRow(row);
       byId("profiler").scrollIntoView();
     });
     return element("tr", { class: style }, element("td", {}, button), ...cells.map((cell) => element("td", {}, cell)));
   });
   byId("results").replaceChildren(element("tr", {}, ...head), ...rows);
-  byId("copy").value = [names, ...results.map((own) => own.cells)].map((row) => row.map(forSheet).join("\t")).join("\n");
+  const above = isNamed ? [...Array(header).fill([]), names] : []; // so that each line is beside its own
+  byId("copied").textContent = "";
+  byId("copy").value = [...above, ...results.map((own) => own.cells)].map((row) => row.map(forSheet).join("\t")).join("\n");
   const failed = results.filter((own) => !own.values).length;
   const parts = [`${results.length} ${results.length === 1 ? "row" : "rows"}`];
-  if (!isNamed) parts.push(`with no names, the columns are taken as ${inputs.map((input) => input.name).join(", ")}`);
+  if (!isNamed) parts.push(`with no names, the columns are taken as ${inputs.map((input) => input.name).join(", ")}, and the copy has no names either`);
   if (failed) parts.push(`${failed} with no prediction`);
   if (results.length > SHOWN_ROWS) parts.push(`the table shows the first ${SHOWN_ROWS}, and the box below has all`);
   byId("pasted").textContent = `${parts.join("; ")}.`;
@@ -127,7 +131,7 @@ function predictPasted(table, results) {
     }
     results.push(result(table.rows[results.length], table));
   }
-  showResults(results, table.isNamed);
+  showResults(results, table);
 }
 
 byId("paste").placeholder = inputs.map((input) => input.name).join("\t");
@@ -143,3 +147,8 @@ byId("paste").addEventListener("input", () => {
   }
 });
 byId("copy").addEventListener("focus", () => byId("copy").select());
+byId("copier").addEventListener("click", () => {
+  byId("copy").select();
+  byId("copied").textContent = document.execCommand("copy") ? "Copied." : "It is selected: copy it with the keyboard.";
+  byId("copier").focus();
+});

@@ -1,5 +1,6 @@
 // What the model says of a point: its prediction, its intervals, and how near the data it lies.
 
+const DAY = 86400;
 const limits = model.constants;
 const featureInputs = [];
 inputs.forEach((input, index) => input.features.forEach((f) => (featureInputs[f] = index)));
@@ -99,12 +100,27 @@ function intervalsAt(values, x, raw) {
   });
 }
 
+// To some digits of a column's range or, in logarithm, of the value itself.
+function rounded(value, { low, high, log }, digits = 4) {
+  const size = log ? Math.abs(value) : high - low || Math.abs(value);
+  if (!size || !Number.isFinite(value)) return value;
+  const unit = 10 ** Math.min(Math.floor(Math.log10(size)) + 1 - digits, log ? Infinity : 0);
+  return Number((Math.round(value / unit) * unit).toPrecision(15));
+}
+
+// An end of a range counts as inside, also as the page prints it: rounded, or as a day.
+function isOutside(value, input) {
+  const ends = [input.low, input.high];
+  const printed = input.kind === "date" ? [input.low - DAY + 1] : ends.map((end) => rounded(end, input));
+  return value < Math.min(...ends, ...printed) || value > Math.max(...ends, ...printed);
+}
+
 function pointAt(values, raw) {
   const places = (test) => inputs.map((_, i) => i).filter((i) => test(values[i], inputs[i], i));
   const faults = places((value, _, i) => IS_FAULT[i](value));
   if (faults.length) raw = raw.map(() => NaN);
   const x = encode(values), far = lacksNumber(values) ? 0 : distance(model.tolerantRegion, x);
-  const outside = places((value, { low, high }) => value < low || value > high);
+  const outside = places(isOutside);
   return {
     values,
     predicted: decode(raw),
@@ -149,13 +165,16 @@ function tied(values, moved, typed = []) {
     if (!rest.length) rest.push(typed.find((index) => index !== moved && parts.includes(index)));
     const had = total(rest), left = numerator.at(-1) - total(parts) + had;
     if (Number.isNaN(left + had)) continue;
-    for (const index of rest) values[index] = had ? (values[index] * left) / had : left / rest.length;
+    for (const index of rest) values[index] = rounded(had ? (values[index] * left) / had : left / rest.length, inputs[index]);
+    // The largest takes up the others' rounding.
+    const largest = rest.reduce((a, b) => (Math.abs(values[b]) > Math.abs(values[a]) ? b : a));
+    values[largest] = rounded(values[largest] + numerator.at(-1) - total(parts), inputs[largest], 11);
   }
   for (const { input, others, numerator, denominator, log, isSum } of [...model.ties].reverse()) {
     if (isSum && [...others, input].includes(moved)) continue;
     const terms = [...others.map((index) => (log ? Math.log(values[index]) : values[index])), 1];
     const ratio = dot(terms, numerator) / dot(terms, denominator);
-    if (Number.isFinite(ratio)) values[input] = Number((log ? Math.exp(ratio) : ratio).toPrecision(12));
+    if (Number.isFinite(ratio)) values[input] = rounded(log ? Math.exp(ratio) : ratio, inputs[input], 11);
   }
   return values;
 }
