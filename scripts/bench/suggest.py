@@ -4,7 +4,7 @@ Both start from the same random runs, and choose batches of four. BoTorch has it
 SingleTaskGP and qLogNoisyExpectedImprovement, optimised from 10 of 512 starts as in its tutorials.
 Each result has noise of 5% of its deviation over the ranges. Regret is the true optimum less the
 true value of the best run that meets the constraint.
-suggest.py [--alone] [--exact] [PROBLEM ...]; those leave out BoTorch, and the noise.
+suggest.py [--alone] [--exact] [--more] [PROBLEM ...]: without BoTorch, without noise, 50 seeds.
 """
 
 import sys
@@ -19,7 +19,7 @@ from common import run_among_peers
 
 import tfann
 
-SEEDS, BATCH = range(10), 4
+SEEDS, BATCH = range(50 if "--more" in sys.argv else 10), 4
 NOISE = 0 if "--exact" in sys.argv else 0.05
 HARTMANN_A = [
     *([10, 3, 17, 3.5, 1.7, 8], [0.05, 10, 17, 0.1, 8, 14]),

@@ -8,6 +8,7 @@ from tfann.design.surrogate import Surrogate
 
 _LEAST_DOUBT = 1e-4  # deviations: so that a formula of inputs alone still has a slope
 _BAND = 0.1  # deviations, within which a measurement meets an equation
+_SURE = 2  # deviations
 _FAR_TAIL, _FAR_AHEAD = -1e3, 5
 
 
@@ -42,10 +43,10 @@ class Promise:
         if judge.goal.aims:
             cost, doubt = _mean_and_doubt(judge.aims(values, outputs).sum(axis=-1))
             lead = (self._to_beat - cost) / doubt
-            # Only the part that rests on doubt needs to teach. The rest is gained anyway.
-            found += _log_improvement(-np.abs(lead))
+            found += _log_improvement(lead)
+            # A gain that is beyond doubt counts in full, however little its run would teach.
             with np.errstate(divide="ignore", invalid="ignore"):
-                found = np.log(doubt) + np.logaddexp(found, np.log(lead.clip(0)))
+                found = np.log(doubt) + np.logaddexp(found, np.log((lead - _SURE).clip(0)))
         else:
             found += np.log(variance.sum(axis=1) + _LEAST_DOUBT**2) / 2
         if judge.goal.requirements:

@@ -72,7 +72,7 @@ class Surrogate:
             self._posteriors.append(_Posterior(_kernel(ramps, rows), rows, mean))
         self.noise = np.array([own.noise for own in self._posteriors])  # (O,): a variance
         rows = (problem.cell_weights > 0).sum(axis=0)
-        self.humility = 1 + _ROWS_PER_INPUT * len(schema.inputs) / rows
+        self._humility = 1 + _ROWS_PER_INPUT * len(schema.inputs) / rows
 
     def _held_out(self, cell_weights: np.ndarray) -> np.ndarray:
         """(2, N, O), as a posterior gives them. A result of no weight is simply predicted."""
@@ -94,9 +94,15 @@ class Surrogate:
             )
         return found
 
-    def strangeness(self, cell_weights: np.ndarray) -> np.ndarray:
-        """(N, O): by how many deviations each result misses what those with weight expect."""
+    def strangeness(self, cell_weights: np.ndarray, is_cautious: bool = False) -> np.ndarray:
+        """(N, O): by how many deviations each result misses what those with weight expect.
+
+        A cautious count allows for deviations that are themselves a guess: with few rows, and in
+        lonely corners, where they near the results' own.
+        """
         errors, deviations = self._held_out(cell_weights)
+        if is_cautious:
+            deviations *= np.sqrt(self._humility) * np.hypot(1, deviations)
         return np.nan_to_num(np.abs(errors) / deviations)
 
     def surprise(self) -> np.ndarray:
@@ -139,6 +145,6 @@ class Surrogate:
         """(2, N, O): between which a measurement should fall, in the targets' units."""
         check_level(level)
         half = NormalDist().inv_cdf((1 + level) / 2) * np.sqrt(
-            self.humility * (moments[1] + self.noise)
+            self._humility * (moments[1] + self.noise)
         )
         return np.array([self.schema.decode(moments[0] + side) for side in (-half, half)])

@@ -21,6 +21,7 @@ from tfann.text import told_apart, wrapped
 
 BLUE, ORANGE, GREY = "#1f6aa5", "#d9772b", "#8a8f98"
 LINE_INCHES, LETTER_INCHES = 0.15, 0.075
+_PLAIN = 1e-3, 1e6  # the sizes of ticks that need no exponent
 _ROW_INCHES, _DOTS_PER_INCH = 10, 200
 # Text stays text, so the browser's fonts draw any script, and a $ is not taken for mathematics.
 _STYLE = {
@@ -98,11 +99,10 @@ class PlainTicks(matplotlib.ticker.Formatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
         low, high = self.axis.get_view_interval()
         value = 0.0 if abs(x) < 1e-9 * abs(high - low) else float(f"{x:.12g}")
-        plain, scientific = (
-            f"{value:.12g}",
-            np.format_float_scientific(value, trim="-", exp_digits=1),
-        )
-        return self.fix_minus(scientific if len(scientific) + 2 < len(plain) else plain)
+        if not value or _PLAIN[0] <= max(abs(low), abs(high)) < _PLAIN[1]:
+            return self.fix_minus(np.format_float_positional(value, trim="-"))
+        text = np.format_float_scientific(value, trim="-", exp_digits=1)
+        return self.fix_minus(text.replace("e+", "e"))
 
 
 def rows_height(labels: Sequence[str], least: float) -> float:

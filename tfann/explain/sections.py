@@ -53,7 +53,9 @@ def _confusion(fitted: Fitted, target: str, evidence: Evidence | None) -> Listin
     if not isinstance(scores, ClassScores):
         return None
     header, *grid = confusion_grid(scores)
-    if len("".join(header)) > _HEADER_LETTERS:  # so that the columns fit on paper
+    if (
+        len(header) * max(map(len, header[1:])) > _HEADER_LETTERS
+    ):  # so that the columns fit on paper
         header[1:] = map(str, range(1, len(header)))
         grid = [[f"{place}: {name}", *counts] for place, (name, *counts) in enumerate(grid, 1)]
     return Listing(rows, [header, *grid])
