@@ -66,6 +66,7 @@ def test_alarms_are_rare_by_chance_and_sure_for_half_an_error(model):
 def test_a_change_is_named_and_is_a_warning(model):
     low = model.validate(source(100, 1).eval("y = y + 1.2"))
     assert "too low" in low["verdict"]["y"] and "WARNING" in low["notes"][0]
+    assert "since" not in model.validate(logged(100, 1).eval("y = y + 0.5"))["verdict"]["y"]
     assert "the error is" in model.validate(source(100, 1, noise=2))["verdict"]["y"]
     without_folds = plane(source(300)).validate(source(100, 1, noise=15))
     assert "no better than a guess" in without_folds["verdict"]["y"] and not without_folds["holds"]

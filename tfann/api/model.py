@@ -321,11 +321,8 @@ class Model:
         for target, share in validation.coverage.items():
             scores[target]["coverage"] = share
         precision = None if schema.classes else tolerant.shown_precision
-        judged = verdicts(
-            self.fitted,
-            precision if found.new_rows else self.config.shown_precision,
-            (file_names(data), found),
-        )
+        in_hand = file_names(data), found
+        judged = verdicts(self.fitted, self.config.shown_precision, in_hand, precision)
         checks = checked(require, validation, precision)
         return assessment_json(found) | {
             "targets": scores,

@@ -90,22 +90,20 @@ def _with_logs(found: Survey, wish: Wish) -> Survey:
 
 def _outcomes(found: Survey, config: Config) -> tuple[np.ndarray, np.ndarray]:
     """The rows that are under way, and those that failed: something stands where no result does."""
-    table, rows = found.table, np.arange(len(found.table))
-    cells = (as_text(table.columns[index]).to_pylist() for index in found.named["target"])
-    texts = np.array(
-        [[(cell or "").strip().lower() for cell in column] for column in cells], object
-    )
-    words = list({word.strip().lower() for word in config.missing} - MISSING)
-    is_open, counts = np.isin(rows, found.dropped), np.ones(len(rows), bool)
-    for index in found.named["weight"]:
-        counts[is_open] = (
-            read_cells(table, index, found.profiles[index].column, config, True).values[is_open]
-            != 0
+    targets = found.with_role(Role.TARGET)
+    has_gaps = np.isnan([profile.values for profile in targets]).any(axis=0)
+    rows = np.union1d(found.dropped, found.kept[has_gaps])
+    for index in found.named["weight"] if len(rows) else ():
+        weights = read_cells(
+            found.table.take(rows), index, found.profiles[index].column, config, True
         )
-    has_failed = np.isin(texts, words).any(axis=0) | (
-        is_open & ~np.isin(texts, _UNWRITTEN).all(axis=0)
-    )
-    return rows[is_open & counts & ~has_failed], rows[has_failed & counts]
+        rows = rows[weights.values != 0]
+    cells = (as_text(found.table.columns[own.index].take(rows)).to_pylist() for own in targets)
+    texts = np.array([[cell.strip().lower() for cell in column] for column in cells], object)
+    words = list({word.strip().lower() for word in config.missing} - MISSING)
+    is_open, is_marked = np.isin(rows, found.dropped), ~np.isin(texts, _UNWRITTEN).all(axis=0)
+    has_failed = (is_open & is_marked) | np.isin(texts, words).any(axis=0)
+    return rows[is_open & ~has_failed], rows[has_failed]
 
 
 def _settings(found: Survey, rows: np.ndarray, schema: Schema, config: Config) -> np.ndarray:

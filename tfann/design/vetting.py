@@ -17,6 +17,7 @@ Fit = Callable[[Problem], Surrogate]
 # In deviations. A smooth function's own steep corners and peaks seldom reach the second.
 _SUSPECT, _SLIP = 4, 8
 _MOST_SLIPS, _LEAST_ROWS = 3, 8
+_MANY_ROWS, _STANDS_OUT = 100, 6  # among so many, a slip shows in the first fit
 _CLEARLY_LIKELIER = 3  # a logarithm of odds
 
 
@@ -37,7 +38,8 @@ def _without_slips(whole: Surrogate, fit: Fit) -> Surrogate:
     problem, latest = whole.problem, whole
     suspects = np.zeros(problem.y.shape, bool)
     sizes = whole.strangeness(problem.cell_weights)
-    is_open = (problem.cell_weights > 0).sum(axis=0) > _LEAST_ROWS
+    rows = (problem.cell_weights > 0).sum(axis=0)
+    is_open = (rows > _LEAST_ROWS) & ((rows < _MANY_ROWS) | (sizes.max(axis=0) > _STANDS_OUT))
     while is_open.any():
         is_next = np.zeros_like(suspects)
         is_next[(sizes * ~suspects).argmax(axis=0), range(len(is_open))] = is_open

@@ -34,6 +34,12 @@ class Verdict:
     rests_on_harder: bool = False
 
 
+def _grade(skill: float, scores: Scores, precision: float | None) -> tuple[str, str]:
+    if precision:  # missing a tolerance is poor, but is no guessing
+        skill = min(skill, max(scores.accuracy or 0, _GRADES[-2][0]))
+    return next((words, style) for least, words, style in _GRADES if not skill < least)
+
+
 def _sentence(clause: str) -> str:
     return f"{clause[0].upper()}{clause[1:]}."
 
@@ -47,8 +53,11 @@ class _Case:
         target: Column,
         precision: float | None,
         in_hand: InHand | None,
+        asked: float | None,
     ) -> None:
-        self._evaluation, self._target, self._precision = evaluation, target, precision
+        self._evaluation, self._target = evaluation, target
+        self._trained_precision = precision
+        self._precision = (asked or precision) if in_hand else precision
         self._name = target.name
         self._part = None if in_hand else evaluation.headline()
         self._source, self._found = in_hand or (
@@ -58,22 +67,17 @@ class _Case:
         self._scores, self._usual = self._found.fair(target.name), evaluation.usual(self._found)
         self._is_folded = self._part is Part.CROSS_VALIDATION
 
-    def _grade(self, skill: float, scores: Scores) -> tuple[str, str]:
-        if self._precision:  # missing a tolerance is poor, but is no guessing
-            skill = min(skill, max(scores.accuracy or 0, _GRADES[-2][0]))
-        return next((words, style) for least, words, style in _GRADES if not skill < least)
-
-    def _figures(self, scores: Scores, with_r2: bool) -> str:
+    def _figures(self, scores: Scores, precision: float | None, with_r2: bool) -> str:
         if isinstance(scores, ClassScores):
             trained = self._evaluation.parts[Part.TRAIN].scores[self._name]
             assert isinstance(trained, ClassScores)
             guessed = (scores if with_r2 else trained).commonest_share
             return f"{scores.accuracy or 0:.1%} of labels right where guessing gets {guessed:.1%}"
         text = f"RMSE {number(scores.rmse, 3)}"
-        if self._precision:
+        if precision:
             largest = scores.largest_error
             text += "" if largest is None else f", the largest error {number(largest, 3)}"
-            return f"{percent(scores.accuracy or 0)} of rows within ±{self._precision:g}, {text}"
+            return f"{percent(scores.accuracy or 0)} of rows within ±{precision:g}, {text}"
         return f"{text}, R² {r2_text(scores.r2)}" if with_r2 else text
 
     def _where(self) -> str:
@@ -86,7 +90,8 @@ class _Case:
             where = f"on the {counted(found.new_rows, 'row')} of {self._source}"
             where += " that it was not trained on" if found.trained_on else ""
         if found.wild_lines:
-            of_all = self._figures((found.new or found.scores)[self._name], self._is_folded)
+            scores = (found.new or found.scores)[self._name]
+            of_all = self._figures(scores, self._precision, self._is_folded)
             where += (
                 f", without {counted(len(found.wild_lines), 'outlier')} ({of_all} with all rows)"
             )
@@ -137,9 +142,9 @@ class _Case:
     def _beside(self, harder: Harder, opening: str, own: str, skill: float) -> Verdict:
         """`own` are the figures of the usual rows."""
         scores, remedy = harder.scores[self._name], _sentence(harder.remedy)
-        words, style = self._grade(skill, self._scores)
-        hard_words, hard_style = self._grade(scores.skill, scores)
-        hard = self._figures(scores, with_r2=True)
+        words, style = _grade(skill, self._scores, self._precision)
+        hard_words, hard_style = _grade(scores.skill, scores, self._trained_precision)
+        hard = self._figures(scores, self._trained_precision, with_r2=True)
         own += ", between known rows" if self._is_folded else ""
         is_harder = (scores.error or 0) > _HARDER * (self._scores.error or 0)
         if harder.case.is_binding and is_harder and self._part:
@@ -165,7 +170,8 @@ class _Case:
     def verdict(self) -> Verdict:
         name, found = self._name, self._found
         is_scored = self._part is not Part.TRAIN
-        own = f"{self._figures(self._scores, self._is_folded)} {self._where()}{self._yardsticks()}"
+        own = self._figures(self._scores, self._precision, self._is_folded)
+        own += f" {self._where()}{self._yardsticks()}"
         if because := self._evaluation.caveats.get(name):
             figures = f" ({own})" if is_scored else ""
             text = f"Do not trust the score of {name}{figures}, because {because}."
@@ -173,15 +179,11 @@ class _Case:
         if not is_scored:
             return self._unknown("none were held out")
         skill = self._evaluation.skill(found, self._target)
-        words, style = self._grade(skill, self._scores)
+        words, style = _grade(skill, self._scores, self._precision)
         advice = ", so do not rely on it" if words == _GRADES[-1][1] else ""
         if change := found.changes.get(name):
             grade = f"It predicts {name} {words}{advice}" if style == "bad" else "In all"
-            gist = (
-                "The model no longer holds for {}"
-                if self._usual
-                else "The model does not hold for {}"
-            )
+            gist = f"The model {'no longer holds' if self._usual else 'does not hold'} for {{}}"
             return Verdict(f"{gist.replace('{}', name)}: {change}. {grade}: {own}.", "bad", gist)
         are_few = not self._is_folded and found.new_rows < FEW_ROWS
         if are_few and not self._usual and style != "bad":
@@ -196,13 +198,16 @@ class _Case:
 
 
 def verdicts(
-    fitted: Fitted, precision: float | None, in_hand: InHand | None = None
+    fitted: Fitted,
+    precision: float | None,
+    in_hand: InHand | None = None,
+    asked: float | None = None,
 ) -> dict[str, Verdict]:
-    """For each target. `precision` is the tolerance by which its accuracy was scored, if set."""
+    """For each target. `precision` is training's tolerance, and `asked` any other for `in_hand`."""
     evaluation, found = fitted.outcome.evaluation, {}
     for target in fitted.schema.targets:
         is_new = in_hand and in_hand[1].new_rows and in_hand[1].fair(target.name).error is not None
-        own = _Case(evaluation, target, precision, in_hand if is_new else None).verdict()
+        own = _Case(evaluation, target, precision, in_hand if is_new else None, asked).verdict()
         sentences = [own.text, evaluation.advice]
         if count := evaluation.bounds.get(target.name):
             sentences.append(

@@ -19,8 +19,9 @@ _CLEARLY, _PLAINLY = 1.25, 3  # times the usual error: beyond chance, and whatev
 _LEAST_OFFSET = 0.2  # of the usual error
 _OWN_OFFSET = 0.4  # the weight of the offset that a model has from the rows that it learned on
 _FORESEEN = 1.5  # times the error for related rows, which is only a guide
-# Of the errors' variance, what rows may share: alike ones, and those of a few specimens.
-_SHARED_IF_ALIKE, _SHARED_BY_SPECIMENS = 0.25, 0.5
+_SHARED_IF_ALIKE = 0.25  # of the errors' variance, where the rows are all but repeats
+_RELATED_ROWS = 5  # that may say no more than one, where training found or was told of specimens
+_DIFFERENT = 3  # standard errors between two stretches, for a change to have a date
 _CLIPPED, _LEAST_STRETCH = 3, 3  # usual errors, so that one wild row is no change; and rows
 
 
@@ -49,60 +50,50 @@ class _Expectation:
     scores: RegressionScores | ClassScores
     rows: int  # on which they rest
     is_held_out: bool
-    shared: float = 0.0
-    allowed: float = 0.0  # an offset or an error that training foresaw
+    related: int = 1  # rows
+    foreseen_error: float = 0.0
+    foreseen_offset: float = 0.0
 
     def _offset(self, found: _Errors, limit: float) -> str:
         errors, usual, count = found.errors, self.scores.error or 0, len(found.errors)
         spread = max(self.target.deviation**2 - usual**2, np.finfo(float).tiny)
-        alike = max(1 - 2 * min(found.predicted.var() / spread, 1), 0) ** 2
+        shared = _SHARED_IF_ALIKE * max(1 - 2 * found.predicted.var() / spread, 0) ** 2
         if self.target.log:  # where errors grow with the value
             errors = np.log(found.predicted / found.truth.clip(np.finfo(float).tiny))
-            alike = 0
             usual = errors.std() if count >= FEW_ROWS else usual / (self.target.deviation or 1)
-        shared, persistence = max(self.shared, _SHARED_IF_ALIKE * alike), _persistence(errors)
-        scale, mean = max(errors.std(), usual), errors.mean()
-        doubt = scale**2 * max(shared, min(persistence / count, 1))
+            shared = 0
+        persistence, mean = max(_persistence(errors), self.related), errors.mean()
+        doubt = max(errors.std(), usual) ** 2 * np.clip(persistence / count, shared, 1)
         own = usual**2 * persistence / self.rows
-        least = limit * np.sqrt(max(doubt + _OWN_OFFSET * own, own))
-        if (
-            abs(mean) <= max(least, _LEAST_OFFSET * usual)
-            or abs(found.errors.mean()) <= self.allowed
-        ):
+        least = max(limit * np.sqrt(max(doubt + _OWN_OFFSET * own, own)), _LEAST_OFFSET * usual)
+        if abs(mean) <= least or abs(found.errors.mean()) <= self.foreseen_offset:
             return ""
         size = f"{abs(np.expm1(mean)):.0%}" if self.target.log else number(abs(mean), 3)
         return f"predictions are {size} too {'high' if mean > 0 else 'low'} on average"
 
     def _scatter(self, found: _Errors, limit: float, scores: RegressionScores) -> str:
-        rmse, mae, count = scores.rmse or 0, scores.mae or 0, len(found.errors)
-        now, sizes = float(np.sqrt(np.mean(found.errors**2))), np.abs(found.errors)
-        if not self.is_held_out:  # new rows may be much harder than the fitted ones, but not so
-            is_lost = now > self.target.deviation / 2 and now > _PLAINLY * rmse
-            return f"the error is {number(now, 3)}" if is_lost else ""
-        doubt = max(self.shared, min(_persistence(sizes) / count, 1)) + 1 / self.rows
-        spread = np.sqrt(max(rmse**2 - mae**2, (mae / 2) ** 2) * doubt)
-        is_larger = sizes.mean() > _CLEARLY * mae + limit * spread and now > _CLEARLY * rmse
-        if (is_larger or now > max(_PLAINLY, limit) * rmse) and now > self.allowed:
-            return f"the error is {number(now, 3)}"
-        return ""
+        rmse, mae, sizes = scores.rmse or 0, scores.mae or 0, np.abs(found.errors)
+        now = float(np.sqrt(np.mean(sizes**2)))
+        if self.is_held_out:
+            doubt = min(max(_persistence(sizes), self.related) / len(sizes), 1) + 1 / self.rows
+            chance = limit * np.sqrt(max(rmse**2 - mae**2, (mae / 2) ** 2) * doubt)
+            is_clear = sizes.mean() > _CLEARLY * mae + chance and now > _CLEARLY * rmse
+            is_larger = is_clear or now > max(_PLAINLY, limit) * rmse
+        else:  # new rows may be much harder than the fitted ones, but not so
+            is_larger = now > max(self.target.deviation / 2, _PLAINLY * rmse)
+        return f"the error is {number(now, 3)}" if is_larger and now > self.foreseen_error else ""
 
     def _mistakes(self, found: _Errors, limit: float, scores: ClassScores) -> str:
         """Against what is usual for these classes, since some are harder than others."""
-        counts, count = np.array(scores.confusion), len(found.errors)
-        rates = np.append(
-            (counts.sum(axis=1) - counts.diagonal() + 0.5) / (counts.sum(axis=1) + 1), 0
+        counts, now = np.array(scores.confusion), found.errors.mean()
+        rates = 1 - (counts.diagonal() + 0.5) / (counts.sum(axis=1) + 1)
+        expected = np.append(rates, 0)[found.truth.astype(int)]  # the last is of unseen labels
+        usual = max(expected.mean(), 1 / (len(expected) + 2))
+        doubt = min(self.related / len(expected), 1) + len(counts) / self.rows
+        least = max(
+            _CLEARLY * usual + limit * np.sqrt(usual * (1 - usual) * doubt), self.foreseen_error
         )
-        usual, now = (
-            max(rates[found.truth.astype(int)].mean(), 1 / (count + 2)),
-            found.errors.mean(),
-        )
-        doubt = max(self.shared, 1 / count) + len(counts) / self.rows
-        is_larger = now > _CLEARLY * usual + limit * np.sqrt(usual * (1 - usual) * doubt)
-        return (
-            f"{now:.0%} of labels are wrong"
-            if is_larger and self.is_held_out and now > self.allowed
-            else ""
-        )
+        return f"{now:.0%} of labels are wrong" if self.is_held_out and now > least else ""
 
     def broken_by(self, found: _Errors, limit: float) -> str:
         """How, if it is. `limit` is in standard errors."""
@@ -119,20 +110,25 @@ def _expectation(evaluation: Evaluation, found: Assessment, target: Column) -> _
     part, harder, folds = evaluation.usual(found), evaluation.harder, evaluation.folds
     scores = evaluation.parts[part or Part.TRAIN].fair(target.name)
     usual = _Expectation(target, scores, evaluation.rows_of(part or Part.TRAIN), part is not None)
-    if harder and target.name in harder.scores:
-        usual = replace(usual, allowed=_FORESEEN * (harder.scores[target.name].error or 0))
-    has_specimens = (harder and harder.case is Case.SPECIMEN) or (
-        folds and folds.split is Split.BY_GROUP
-    )
-    return replace(usual, shared=_SHARED_BY_SPECIMENS) if has_specimens else usual
+    if folds and folds.split is Split.BY_GROUP:
+        return replace(usual, related=_RELATED_ROWS)
+    if harder is None or target.name not in harder.scores:
+        return usual
+    foreseen = _FORESEEN * (harder.scores[target.name].error or 0)
+    if harder.case is Case.LATER:  # a drift is an offset
+        return replace(usual, foreseen_error=foreseen, foreseen_offset=foreseen)
+    return replace(usual, foreseen_error=foreseen, related=_RELATED_ROWS)
 
 
 def _likeliest_cut(values: np.ndarray, times: np.ndarray) -> int | None:
-    """The first row of the later of the two stretches whose means differ most surely."""
+    """The first row of the later of the two stretches whose means differ most surely, if any do."""
     cuts = np.flatnonzero(np.diff(times) > 0) + 1
     cuts = cuts[(cuts >= _LEAST_STRETCH) & (cuts <= len(values) - _LEAST_STRETCH)]
     sums = np.cumsum(values - values.mean())[cuts - 1]
-    return int(cuts[(sums**2 / (cuts * (len(values) - cuts))).argmax()]) if len(cuts) else None
+    sureness = np.abs(sums) / np.sqrt(cuts * (1 - cuts / len(values)))
+    if not sureness.max(initial=0) > _DIFFERENT * values.std():
+        return None
+    return int(cuts[sureness.argmax()])
 
 
 def _change(
@@ -146,21 +142,16 @@ def _change(
         return overall
     found, times = found[~np.isnan(times)], times[~np.isnan(times)]
     reach = _CLIPPED * max(usual.scores.error or 0, np.quantile(np.abs(found.errors), 0.68))
-    tame = found.errors.clip(-reach, reach) if not usual.target.levels else found.errors
+    tame = found.errors if usual.target.levels else found.errors.clip(-reach, reach)
+    limit = limit if overall else at_a_cut
     for cut in filter(None, (_likeliest_cut(own, times) for own in (tame, np.abs(tame)))):
-        earlier, later = (
-            usual.broken_by(own, limit if overall else at_a_cut)
-            for own in (found[:cut], found[cut:])
-        )
-        is_steady = (
-            np.median(np.abs(tame[cut:])) > np.median(np.abs(tame[:cut])) or usual.target.levels
-        )
-        if later and not earlier and is_steady:
+        if (later := usual.broken_by(found[cut:], limit)) and not usual.broken_by(
+            found[:cut], limit
+        ):
             rows = counted(len(times) - cut, "row")
             return f"since {clock.name} {clock.show(times[cut])} ({rows}), {later}"
-    return (
-        overall and f"from {clock.name} {clock.show(times[0])}, the first of these rows, {overall}"
-    )
+    span = f"{clock.name} {clock.show(times[0])} to {clock.show(times[-1])}"
+    return overall and f"over these rows, from {span}, {overall}"
 
 
 def with_changes(
