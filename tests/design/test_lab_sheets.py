@@ -85,6 +85,14 @@ def test_new_runs_keep_away_from_failed_ones(mark, keys):
     assert runs.heat.between(50, 66).all() and "as failed" in notes and "under way:" not in notes
 
 
+def test_a_level_that_always_failed_is_blamed_and_not_its_numbers():
+    frame = before_y(sheet(40), resin=["a", "b"] * 20)
+    runs, _ = suggested(
+        frame.assign(y=frame.y.astype(str).where(frame.resin == "a", "-")), maximize="y"
+    )
+    assert set(runs.resin) == {"a"} and (true_yield(runs) > 73).all()
+
+
 def test_a_run_has_failed_although_its_cost_is_known():
     frame = sheet(40).eval("y = y + 15 * ((heat - 50) / 30) ** 2 + 0.4 * heat")
     frame = frame.assign(y=frame.y.astype(str).where(frame.heat < 62, "failed"), cost=frame.flow**2)

@@ -34,7 +34,7 @@ def _setting(name: str, given: Any, is_fixed: bool) -> Column:
         items = [] if given.count(":") == 1 else given.split(",")
     texts = [tidy(str(item)) for item in items if item is not None]
     if not all(map(readings, texts)):
-        levels = sorted(texts) if isinstance(given, set) else dict.fromkeys(texts)
+        levels = dict.fromkeys(filter(None, sorted(texts) if isinstance(given, set) else texts))
         return Column(name, Kind.CATEGORY, high=len(levels) - 1, levels=tuple(levels))
     spans = is_range(given) and not is_fixed
     low, *_, high = (

@@ -14,6 +14,7 @@ from tfann.errors import TfannError
 from tfann.evaluation.suspicions import RESTATES, leftover_of
 from tfann.model.tie_search import find_ties
 from tfann.notes import muted, note
+from tfann.schema.cells import read_cells
 from tfann.schema.encoding import Kind
 from tfann.schema.formula import names_in
 from tfann.schema.given import find
@@ -58,6 +59,15 @@ def _is_stamp(profile: Profile, reason: Reason) -> bool:
             return True
     is_block = column.name.casefold() in ("block", "blocks")
     return column.kind is Kind.DATE or reason is Reason.TELLING_COUNTER or is_block
+
+
+def _differs_where_no_result_is(found: Survey, index: int, config: Config) -> bool:
+    """Then it may be why those runs failed."""
+    if not len(found.dropped):
+        return False
+    column = found.profiles[index].column
+    values = read_cells(found.table.take(found.dropped), index, column, config, True).values
+    return bool((values[~np.isnan(values)] != column.low).any())
 
 
 def _predicted_share(earlier: list[Profile], own: Profile) -> float:
@@ -121,9 +131,19 @@ def with_roles(data: Any, config: Config, wish: Wish) -> Config:
             found = survey(data, config := read_config(config, ignore=[*config.ignore, *added]))
     names, profiles, reasons = found.table.names, found.profiles, found.reasons
     limited, results = _places([*wish.fix, *wish.bounds], names), found.named["target"]
+    if not any(len(profiles[index].present) or profiles[index].problem for index in results):
+        raise TfannError(
+            f"{found.table.source.name} has no result yet. Fill in {shown(names[results[0]])} or, "
+            "for another first design, leave the table out."
+        )
     if not config.target:
         refuse_unnamed_results(wish, names, results[0])
     usable = {index for index, reason in enumerate(reasons) if reason.role is Role.INPUT}
+    usable |= {
+        index
+        for index, reason in enumerate(reasons)
+        if reason is Reason.CONSTANT and _differs_where_no_result_is(found, index, config)
+    }
     books = {
         index for index, reason in enumerate(reasons) if reason is Reason.BOOKKEEPING
     } - limited

@@ -80,7 +80,8 @@ class Figure:
     title: str = ""
 
     def draw_on(self, axes: Any) -> None:
-        axes.locator_params(nbins=4)
+        axes.locator_params("x", nbins=4)
+        axes.locator_params("y", nbins=6)
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PlainTicks())
         self.draw(axes)
