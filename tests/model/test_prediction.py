@@ -45,6 +45,7 @@ def test_validate_agrees_with_a_hand_calculation(saved, cli):
     by_hand = {
         "rmse": (errors**2).mean() ** 0.5,
         "mae": errors.mean(),
+        "largest_error": errors.max(),
         "accuracy": (errors < 3).mean(),
         "bias": (found.predict - found.y).mean(),
         "coverage": ((found.iloc[:, -2] <= found.y) & (found.y <= found.iloc[:, -1])).mean(),
