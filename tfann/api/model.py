@@ -297,14 +297,10 @@ class Model:
         self, data: Any, options: Config, require: Sequence[str]
     ) -> tuple[dict[str, Any], dict[str, Verdict]]:
         """What `validate` gives, and its verdicts."""
-        schema, tolerant = (
-            self.fitted.schema,
-            options if "precision" in options.places else self.config,
-        )
-        clock, validator = (
-            clock_of(schema, self.config, options),
-            Validator(schema, tolerant.precision),
-        )
+        schema = self.fitted.schema
+        tolerant = options if "precision" in options.places else self.config
+        clock = clock_of(schema, self.config, options)
+        validator = Validator(schema, tolerant.precision)
         with collected_notes() as notes, one_of_each_kind(self.targets):
             self.note_changes(options)
             for rows in labelled_blocks(

@@ -53,13 +53,8 @@ def _validation_scores(result: dict[str, Any], precision: float | None) -> list[
     for target, scores in read_scores(result["targets"]).items():
         cells = {"rows": f"{result['rows']:,}", "trained on": f"{result['trained_on']:,}"}
         cells |= {"target": target} | score_cells(scores, precision)
-        cells["holds"] = (
-            "no"
-            if target in result["changes"]
-            else "yes"
-            if result["rows"] > result["trained_on"]
-            else "-"
-        )
+        holds = "no" if target in result["changes"] else "yes"
+        cells["holds"] = "-" if result["holds"] is None else holds
         if "coverage" in (entry := result["targets"][target]):
             cells["in 90% interval"] = f"{entry['coverage']:.0%}"
         rows.append(cells)

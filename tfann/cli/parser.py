@@ -28,10 +28,8 @@ def _add_pairs(parser: Parser, name: str, form: str, purpose: str) -> None:
     )
 
 
-def _add_require(parser: Parser, purpose: str) -> None:
-    parser.add_argument(
-        "--require", action="append", default=[], metavar="COMPARISON", help=purpose
-    )
+def _add_repeated(parser: Parser, name: str, form: str, purpose: str) -> None:
+    parser.add_argument(f"--{name}", action="append", default=[], metavar=form, help=purpose)
 
 
 def _add_goal(parser: Parser, bounds: str) -> None:
@@ -43,7 +41,7 @@ def _add_goal(parser: Parser, bounds: str) -> None:
         ("fix", "INPUT=VALUE", "an input to hold"),
         ("bounds", "INPUT=LOW:HIGH", bounds),
     ):
-        parser.add_argument(f"--{name}", action="append", default=[], metavar=form, help=purpose)
+        _add_repeated(parser, name, form, purpose)
     parser.add_argument(
         "--confidence",
         type=float,
@@ -108,7 +106,12 @@ def build_parser() -> Parser:
     validate = command(
         "validate", "say whether a model holds on labelled rows", "the table (validate_data_path)"
     )
-    _add_require(validate, 'of the scores, such as "rmse <= 3"; it exits with 1 if one fails')
+    _add_repeated(
+        validate,
+        "require",
+        "COMPARISON",
+        'of the scores, such as "rmse <= 3"; it exits with 1 if one fails',
+    )
     predict = command("predict", "write a table with predictions", "the table (predict_data_path)")
     predict.add_argument("--output", metavar="FILE", help=".csv, .xlsx or .parquet; - to print")
     predict.add_argument("--interval", type=float, metavar="LEVEL", help="add one, such as 0.9")
@@ -116,7 +119,12 @@ def build_parser() -> Parser:
     _add_pairs(predict, "at", "INPUT=VALUE", "instead of a table; other inputs are typical")
     _add_pairs(predict, "sweep", "INPUT=LOW:HIGH", "likewise, in steps; or INPUT=A,B; or INPUT")
     _add_pairs(predict, "vary", "INPUT=MEAN+-DEVIATION", "give the spread; or INPUT=LOW:HIGH")
-    _add_require(predict, 'with --vary, give the share that meets it, such as "y >= 1.2"')
+    _add_repeated(
+        predict,
+        "require",
+        "COMPARISON",
+        'with --vary, give the share that meets it, such as "y >= 1.2"',
+    )
     predict.add_argument("--steps", type=int, default=11, metavar="N", help="of a sweep (11)")
     explain = command("explain", "show what each input adds to a prediction", "the rows")
     explain.add_argument("--row", type=int, metavar="N", help="only this one, counted from 1")

@@ -64,19 +64,14 @@ def model_lines(model: Model) -> list[str]:
     else:
         lines.append(f"Stopped: {tables.STOPS[course.stop]}")
     lines += [""] if lines[-1] else []
-    grids = [tables.evaluation_grid(evaluation, name, name, precision) for name in model.targets]
-    is_long = len(grids) > FEW_TARGETS
-    for grid in [tables.overview_grid(evaluation, precision)] if is_long else grids:
+    for grid in tables.training_grids(evaluation, precision):
         lines += [*grid_lines(grid), ""]
     if precision:
         lines.append(tables.accuracy_text(precision))
     if evaluation.folds:
         folds = tables.folds_text(evaluation.folds)
-        spread = (
-            "; +/- is the deviation over folds"
-            if evaluation.folds.count > 1 and not is_long
-            else ""
-        )
+        has_spread = evaluation.folds.count > 1 and len(model.targets) <= FEW_TARGETS
+        spread = "; +/- is the deviation over folds" if has_spread else ""
         lines.append(f"Cross-validation: {folds}{spread}.")
     return lines
 

@@ -74,7 +74,7 @@ def _schema(header: Table | None, config: Config, wish: Wish) -> Schema:
 
 def _classical(allowed: Allowed, design: str, runs: int | None) -> np.ndarray:
     space = allowed.space
-    options, ranged = space.levels | space.choices, np.flatnonzero(space.is_free & ~space.is_listed)
+    options, ranged = space.options, np.flatnonzero(space.is_free & ~space.is_listed)
     coded = classical(design, len(ranged), [len(own) for own in options.values()], runs)
     shares = np.zeros((len(coded), len(space.columns)))
     shares[:, ranged] = coded[:, : len(ranged)]

@@ -25,7 +25,7 @@ from tfann.tables.table import is_predicted
 from tfann.text import listed, shown
 
 _RUN_NUMBER = re.compile(r"(run|trial|exp(eriment)?|batch|sample|test)[ _.]?(no\.?|#)?", re.I)
-_LEAST_ROWS = 5
+_LEAST_COUNTED, _LEAST_ROWS = 4, 5
 # Shares of a column's variance: that the result leaves, and that the other settings predict.
 _LIKE_THE_RESULT, _FOLLOWS = 0.05, 0.7
 _RIDGE = 0.1
@@ -54,7 +54,7 @@ def _is_stamp(profile: Profile, reason: Reason) -> bool:
     """When a run was made, and its number, are nothing that one can set."""
     column, own = profile.column, profile.present
     if column.kind is Kind.NUMBER and column.is_whole and len(np.unique(own)) == len(own):
-        counts = len(own) >= _LEAST_ROWS - 1 and own[0] in (0, 1) and (np.diff(own) == 1).all()
+        counts = len(own) >= _LEAST_COUNTED and own[0] in (0, 1) and (np.diff(own) == 1).all()
         if counts or _RUN_NUMBER.fullmatch(column.name):
             return True
     is_block = column.name.casefold() in ("block", "blocks")
@@ -92,7 +92,8 @@ def _leftover_share(setting: Profile, result: Profile) -> float:
     """Of the result's variance, beside a line or a steady curve in that setting alone."""
     known = ~np.isnan(setting.values) & ~np.isnan(result.values)
     x, y = setting.values[known], result.values[known]
-    return float(leftover_of(x, y).var()) if min(len(set(x)), len(set(y))) >= _LEAST_ROWS else 1.0
+    do_vary = min(len(np.unique(x)), len(np.unique(y))) >= _LEAST_ROWS
+    return float(leftover_of(x, y).var()) if do_vary else 1.0
 
 
 def _restatements(

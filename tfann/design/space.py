@@ -65,6 +65,7 @@ class Space:
         self.levels = {i: np.arange(len(c.levels)) for i, c in enumerate(columns) if c.levels}
         self.choices: dict[int, np.ndarray] = {}  # of numbers that have only some values
         self.lows, self.highs = self._ends(goal)
+        self.options = self.levels | self.choices
         self.is_listed = np.isin(range(len(columns)), list(self.choices))
         self.is_category = np.isin(range(len(columns)), list(self.levels))
         self.is_beyond = (self.lows < self._trained[0]) | (self.highs > self._trained[1])
@@ -92,7 +93,7 @@ class Space:
 
     def _allows(self, setting: Setting) -> bool:
         index, value = setting.input, setting.value
-        allowed = (self.levels | self.choices).get(index)
+        allowed = self.options.get(index)
         return (
             self.lows[index] <= value <= self.highs[index] if allowed is None else value in allowed
         )
@@ -170,7 +171,7 @@ class Space:
         is_inside = (self.is_category | ((values >= self.lows) & (values <= self.highs))).all(
             axis=1
         )
-        for index, allowed in (self.levels | self.choices).items():
+        for index, allowed in self.options.items():
             is_inside &= np.isin(values[:, index], allowed)
         return is_inside
 

@@ -41,7 +41,6 @@ class Allowed:
     def __init__(self, schema: Schema, goal: Goal, rng: np.random.Generator) -> None:
         self._schema, self._goal, self._rng = schema, goal, rng
         self.space = space = Space(schema, (), (), goal, most_whole=-1)
-        self._options = space.levels | space.choices
         draws = self.placed(rng.random((_POOL, len(schema.inputs))))
         self._judge = Judge(goal, schema, draws, np.empty((_POOL, 0)))
         self._is_free = space.is_movable(draws[:1])[0]
@@ -53,7 +52,7 @@ class Allowed:
     def placed(self, shares: np.ndarray) -> np.ndarray:
         """Values for shares from 0 to 1, of which levels and listed numbers get equal parts."""
         values = self.space.values(shares)
-        for index, options in self._options.items():
+        for index, options in self.space.options.items():
             values[:, index] = options[(shares[:, index] * len(options)).astype(int)]
         return values
 
@@ -97,14 +96,14 @@ class Allowed:
         together, alone = np.ones((2, len(pool), len(pool)))
         for index, own in enumerate(self.space.shares(pool).T):
             apart = np.abs(own[:, None] - own) / (np.ptp(own) or 1)
-            near = (apart == 0) if index in self._options else np.exp(-3 * apart)
+            near = (apart == 0) if index in self.space.options else np.exp(-3 * apart)
             together, alone = together * (1 + 2 * near) / 3, alone + near
         return together / together.mean() + _BALANCE * alone
 
     def _likest_the_pool(self, pool: np.ndarray, count: int) -> np.ndarray:
         likeness, chosen = self._likeness(pool), self._rng.permutation(len(pool))[:count]
         weights = np.ones(len(pool))
-        for index in self._options:  # levels count alike, however little room each leaves
+        for index in self.space.options:  # levels count alike, however little room each leaves
             _, codes, sizes = np.unique(pool[:, index], return_inverse=True, return_counts=True)
             weights /= sizes[codes]
         wanted = count * likeness @ weights / weights.sum()

@@ -63,8 +63,8 @@ class _Posterior:
 class Surrogate:
     def __init__(self, problem: Problem, reach: np.ndarray) -> None:
         """`reach` are values from all over the ranges to explore."""
-        self.problem, schema = problem, problem.schema
-        self.schema = schema
+        self.problem = problem
+        self.schema = schema = problem.schema
         x, self._posteriors = np.vstack([problem.data.x, schema.encode(reach)]), []
         ramps = place_ramps(x, schema.smooth_features, _RECIPE.ramps)
         for output in range(schema.output_count):
@@ -107,10 +107,8 @@ class Surrogate:
 
     def surprise(self) -> np.ndarray:
         """(O,): minus the logarithm of the results' density, each held out, in the user's units."""
-        (errors, deviations), truth = (
-            self._held_out(self.problem.cell_weights),
-            self.problem.data.truth,
-        )
+        errors, deviations = self._held_out(self.problem.cell_weights)
+        truth = self.problem.data.truth
         slopes = np.array(
             [
                 t.scale * (own + t.offset if t.log else np.ones(len(own)))

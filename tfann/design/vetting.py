@@ -48,10 +48,10 @@ def _without_slips(whole: Surrogate, fit: Fit) -> Surrogate:
         sizes = latest.strangeness(latest.problem.cell_weights)
         is_open = (is_next & (sizes > _SUSPECT)).any(axis=0) & (suspects.sum(axis=0) < _MOST_SLIPS)
     while suspects.any():  # they must be strange in the very fit that goes without them alone
-        sizes = latest.strangeness(latest.problem.cell_weights)
-        slips = suspects & (latest.strangeness(latest.problem.cell_weights, True) > _SLIP)
+        kept = latest.problem.cell_weights
+        slips = suspects & (latest.strangeness(kept, is_cautious=True) > _SLIP)
         if slips.any():  # those that bear each other out, as repeats do, show a real peak
-            slips &= latest.strangeness(problem.cell_weights) > sizes / 2
+            slips &= latest.strangeness(problem.cell_weights) > latest.strangeness(kept) / 2
         if (slips == suspects).all():
             return latest
         suspects, latest = slips, fit(without(problem, slips)) if slips.any() else whole

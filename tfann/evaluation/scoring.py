@@ -160,8 +160,8 @@ def _note_harder(usual: TargetScores, case: HarderCase) -> None:
 def _warn_if_useless(problem: Problem, evaluation: Evaluation) -> None:
     guess = "the commonest class" if problem.schema.classes else "the mean"
     part = evaluation.headline()
+    found = evaluation.parts[part]
     for target in problem.schema.targets:
-        found = evaluation.parts[part]
         is_judged = found.fair(target.name).error is not None and target.low < target.high
         if is_judged and evaluation.skill(found, target) < LEAST_USEFUL_SKILL:
             note(

@@ -96,14 +96,8 @@ def gather(
         arrays = (np.concatenate([getattr(r, part) for r in whole]) for part in ("values", "truth"))
         is_same = bool(whole) and digest(*arrays) == fitted.outcome.data_sha256
         is_training_table = is_same or _same_files(data, config.train_data_path)
-    kept = [
-        own
-        for own in (
-            validation.sample.take(np.arange(len(validation.sample.lines))[:PLOTTED]),
-            *worst,
-        )
-        if own
-    ]
+    sample = validation.sample.take(np.arange(len(validation.sample.lines))[:PLOTTED])
+    kept = [own for own in (sample, *worst) if own]
     if not is_training_table:
         note_misleading_rows(found, "rows")
         warn_of_changes(found)

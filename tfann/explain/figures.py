@@ -25,7 +25,7 @@ from tfann.text import told_apart, width, wrapped
 
 MOST_BARS = 15
 _ACROSS, _UPWARDS, _SMALL = 44, 34, 28  # letters in a line of an axis's label
-_TICK, _TICKS = 14, 28  # letters in a level's label, and in all that fit side by side
+_TICK, _TICKS = 16, 28  # letters in a level's label, and in all that fit side by side
 
 
 def parity(target: Column, truth: np.ndarray, predicted: np.ndarray) -> Figure:
@@ -114,7 +114,7 @@ def _ticks(sweep: Sweep) -> tuple[np.ndarray, list[str]]:
     column, settings = sweep.column, sweep.settings
     ticks = settings if sweep.is_discrete else settings[[0, len(settings) // 2, -1]]
     digits = 10 if column.kind is Kind.DATE and np.ptp(ticks) > 5 * DAY else None
-    return ticks, told_apart([column.show(tick)[:digits] for tick in ticks], _TICK + 2)
+    return ticks, told_apart([column.show(tick)[:digits] for tick in ticks], _TICK)
 
 
 def _are_crowded(labels: list[str]) -> bool:

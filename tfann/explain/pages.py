@@ -8,9 +8,8 @@ import jinja2
 from markupsafe import Markup
 
 from tfann.config.keys import Config
-from tfann.explain.score_tables import evaluation_grid, overview_grid, parameter_grid
+from tfann.explain.score_tables import parameter_grid, training_grids
 from tfann.explain.verdict import in_brief, verdicts
-from tfann.limits import FEW_TARGETS
 from tfann.model.fitted import Fitted
 from tfann.text import counted, listed, printable
 
@@ -68,15 +67,13 @@ def formula_parts(fitted: Fitted) -> dict[str, Any]:
 def summary(fitted: Fitted, precision: float | None) -> str:
     """What a notebook shows for a model."""
     evaluation, names = fitted.outcome.evaluation, [own.name for own in fitted.schema.targets]
-    grids = [evaluation_grid(evaluation, name, name, precision) for name in names]
-    grids = [overview_grid(evaluation, precision)] if len(grids) > FEW_TARGETS else grids
     inputs = listed((column.name for column in fitted.schema.inputs), 12)
     size = f"{counted(fitted.network.size, 'weight')}, fitted to {fitted.outcome.rows:,} rows"
     return render(
         "summary.html",
         targets=listed(names, 12),
         verdicts=in_brief(verdicts(fitted, precision)),
-        grids=grids,
+        grids=training_grids(evaluation, precision),
         inputs=inputs,
         size=size,
         **formula_parts(fitted),

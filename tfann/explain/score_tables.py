@@ -1,5 +1,6 @@
 """Scores and outcomes as tables and phrases, for the terminal and the report alike."""
 
+from tfann.limits import FEW_TARGETS
 from tfann.model.assessment import Assessment
 from tfann.model.outcome import Course, Evaluation, FoldSummary, Part, Rival, Stop
 from tfann.model.scores import ClassScores, Scores
@@ -137,7 +138,7 @@ def evaluation_grid(
     return _padded(grid)
 
 
-def overview_grid(evaluation: Evaluation, precision: float | None) -> Grid:
+def _overview_grid(evaluation: Evaluation, precision: float | None) -> Grid:
     """A row for each of many targets: its scores on the rows that say most, and others' RMSE."""
     part, harder = evaluation.headline(), evaluation.harder
     beside = {
@@ -153,6 +154,14 @@ def overview_grid(evaluation: Evaluation, precision: float | None) -> Grid:
         others = (number(own[target].error) if target in own else "" for own in beside.values())
         grid.append([target, *_cells(found.fair(target), precision), *others])
     return grid
+
+
+def training_grids(evaluation: Evaluation, precision: float | None) -> list[Grid]:
+    """One for each target, or one for all of many."""
+    names = evaluation.parts[Part.TRAIN].scores
+    if len(names) > FEW_TARGETS:
+        return [_overview_grid(evaluation, precision)]
+    return [evaluation_grid(evaluation, name, name, precision) for name in names]
 
 
 def confusion_grid(scores: ClassScores) -> Grid:

@@ -20,15 +20,16 @@ def _letters(profile: Profile) -> str:
 
 
 def _is_named_and_like_one(profile: Profile) -> bool:
-    name, column, count = _letters(profile), profile.column, len(np.unique(profile.present))
+    name, column = _letters(profile), profile.column
     if name == "pattern":  # such as +-0, with a sign for each factor
         codes = column.levels
         return len(set(map(len, codes))) == 1 and all(map(_PATTERN.fullmatch, codes))
     if _POINT_TYPE.fullmatch(name):
-        return count <= 2 * _MOST_TYPES and column.is_whole
+        return len(np.unique(profile.present)) <= 2 * _MOST_TYPES and column.is_whole
     is_a_numbering = column.kind is Kind.NUMBER and column.is_whole and column.low >= 0
     if name == "std":  # which may as well be a deviation
-        return is_a_numbering and count == len(profile.present) == column.high
+        present = profile.present
+        return is_a_numbering and len(np.unique(present)) == len(present) == column.high
     return is_a_numbering and _ORDER.fullmatch(name) is not None
 
 
@@ -46,7 +47,7 @@ def _tells_the_kind_of_point(profile: Profile, others: list[Profile]) -> bool:
     """Whether it only says how many factors are at their centre: corner, axis or middle."""
     rows = ~np.isnan(profile.values)
     types = profile.values[rows]
-    if not 2 <= len(np.unique(types)) <= _MOST_TYPES or len(types) > _MOST_RUNS:
+    if len(types) > _MOST_RUNS or not 2 <= len(np.unique(types)) <= _MOST_TYPES:
         return False
     numbers = (other.values[rows] for other in others if other.column.kind is Kind.NUMBER)
     centred = [own for own in map(_centred, numbers) if own is not None]

@@ -113,7 +113,8 @@ def _features(index: int, profile: Profile, config: Config, may_code: bool) -> l
         features.append(Feature(index, FeatureKind.MISSING))
     if scaling == "none" and column.kind in (Kind.DATE, Kind.TIME):
         scaling = "standard"  # seconds since 1970 are tfann's unit, not the user's
-    return [_scaled(feature, profile.values + column.offset, scaling) for feature in features]
+    values = profile.values + column.offset
+    return [_scaled(feature, values, scaling) for feature in features]
 
 
 def _refuse_cell(found: Survey, profile: Profile, wrong: np.ndarray, remedy: str) -> None:

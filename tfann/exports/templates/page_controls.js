@@ -1,6 +1,6 @@
 // The sliders and menus, and keeping the page up with them.
 
-const CURVE_POINTS = 25, MOST_LEVELS = 24, LEVEL_LETTERS = 18;
+const CURVE_POINTS = 25, MOST_LEVELS = 24, LEVEL_LETTERS = 36;
 const MOST_STICKY = 0.4; // of the screen's height
 const FIRST_TURN = 40, LATER_TURN = 10; // milliseconds of work, after which the browser gets its turn
 
@@ -58,7 +58,7 @@ const panels = inputs.map((input, index) => {
   const field = range ? box(input, index) : menu(input, index);
   const ends = [input.low, input.high].map((end) => showValue(input, end));
   const texts = range ? ends.map((end) => (input.kind === "date" ? end.slice(0, 10) : end)) : input.levels;
-  const doFit = range || Math.max(...texts.map((text) => text.length)) * texts.length <= 2 * LEVEL_LETTERS;
+  const doFit = range || Math.max(...texts.map((text) => text.length)) * texts.length <= LEVEL_LETTERS;
   const chosen = doFit ? null : element("small"); // a menu cuts a long level short
   const ticks = doFit ? texts.map((text) => element("small", {}, text)) : [chosen];
   node.append(...(range ? [range] : []), element("div", { class: range ? "ends" : "levels" }, ...ticks), field);
